@@ -1,0 +1,43 @@
+# MXNet 1.9.1 needs NumPy 1.23, which needs Python 3.11 or older. uv finds or downloads one.
+UV   := .asv/bootstrap/uv
+BIN  := .venv/bin
+CORE := '^(mlp|rnn_symbol|rnn_ndarray)\.'
+LOCK := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.10
+
+.PHONY: bench test lint install torch lock
+
+bench: install
+	$(BIN)/mxbench run -b $(CORE); status=$$?; [ $$status -le 1 ] || exit $$status; \
+	$(BIN)/asv publish && exit $$status
+
+test: .venv/.test
+	$(BIN)/pytest -n 2
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: .venv/.bench
+
+# The optional PyTorch twin. pip, unlike uv, follows pip's settings, which is how sites choose a CPU build.
+torch: install
+	$(BIN)/python -m pip install --quiet -c requirements/bench.txt torch==2.13.0
+
+lock: $(UV)
+	$(LOCK) pyproject.toml requirements/bench.in -o requirements/bench.txt
+	$(LOCK) requirements/test.in -o requirements/test.txt
+
+$(UV):
+	sh scripts/get-uv.sh $@
+
+.venv/pyvenv.cfg: | $(UV)
+	$(UV) venv --quiet --no-project --python 3.11 .venv || $(UV) venv --quiet --no-project --python 3.10 .venv
+
+.venv/.bench: requirements/bench.txt pyproject.toml | .venv/pyvenv.cfg $(UV)
+	$(UV) pip install --quiet --python .venv -r requirements/bench.txt --editable .
+	touch $@
+
+.venv/.test: requirements/test.txt .venv/.bench
+	$(UV) pip install --quiet --python .venv -r requirements/test.txt
+	touch $@

@@ -1,0 +1,4 @@
+"""What mxbench measures. Each workload is a module with `build(device, dtype, **sizes) -> Workload`.
+
+Importing this package imports no framework: the PyTorch twins must load where MXNet is absent.
+"""

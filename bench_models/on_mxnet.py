@@ -1,0 +1,51 @@
+"""Putting values on an MXNet device, and binding a symbol to them."""
+
+from __future__ import annotations
+
+from typing import Any, Collection, Sequence
+
+import mxnet as mx
+
+from .workload import Arrays, Unsupported, Values
+
+
+def context(device: str) -> mx.Context:
+    """The process sees one card at most, so "gpu" is always number 0."""
+    return mx.gpu(0) if device == "gpu" else mx.cpu()
+
+
+def upload(values: Values, device: str) -> dict[str, Any]:
+    return {name: mx.nd.array(value, context(device), value.dtype) for name, value in values.items()}
+
+
+def need_matrix_products(device: str, dtype: str) -> None:
+    if device == "cpu" and dtype == "float16":
+        raise Unsupported("MXNet has no float16 matrix product on the CPU")
+
+
+class Bound:
+    """A symbol bound once. `values` holds its arguments and auxiliary states; `outputs` names its outputs."""
+
+    def __init__(
+        self, symbol: Any, device: str, values: Values, gradients: Collection[str], outputs: Sequence[str]
+    ) -> None:
+        arrays = upload(values, device)
+        grads = {name: mx.nd.zeros_like(arrays[name]) for name in gradients}
+        bind = getattr(symbol, "bind", None) or symbol._bind  # MXNet 2 renames it
+        self.executor = bind(
+            context(device),
+            args={name: arrays[name] for name in symbol.list_arguments()},
+            args_grad=grads or None,
+            grad_req={name: "write" if name in grads else "null" for name in symbol.list_arguments()},
+            aux_states={name: arrays[name] for name in symbol.list_auxiliary_states()},
+        )
+        self._outputs = outputs
+        self._gradients = {f"d_{name}": grad for name, grad in grads.items()}
+
+    def forward(self) -> Arrays:
+        return dict(zip(self._outputs, self.executor.forward(is_train=False)))
+
+    def forward_backward(self) -> Arrays:
+        outputs = self.executor.forward(is_train=True)
+        self.executor.backward()
+        return dict(zip(self._outputs, outputs), **self._gradients)

@@ -1,0 +1,72 @@
+"""`mxbench verify`"""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from .. import console, errors
+from ..project import Project
+from ..reading import FAILED, OK
+from ..verify import EXACT, Verdict, verify
+from . import options
+from .output import print_json, print_lines, print_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_selection(parser)
+    options.add_rig(parser)
+    options.add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    project = Project.find()
+    rig = options.make_rig(project, arguments, EXACT)
+    jobs = options.choose_jobs(project, arguments, rig.device)
+    verdicts = []
+    with rig:
+        rig.prepare(jobs)
+        with console.progress(len(jobs)) as start:
+            for job in jobs:
+                start(str(job.case))
+                verdicts.append(verify(rig, job.case, project.working_models))
+    if arguments.json:
+        print_json({"device": rig.device.kind, "cases": [_as_json(verdict) for verdict in verdicts]})
+    else:
+        _print(verdicts)
+    statuses = {verdict.status for verdict in verdicts}
+    if not statuses & {OK, FAILED}:
+        raise errors.UserError(f"Nothing was checked: {verdicts[0].note}.")
+    return errors.FAILED if FAILED in statuses else errors.OK
+
+
+def _as_json(verdict: Verdict) -> dict[str, Any]:
+    worst = verdict.worst
+    return {
+        "benchmark": verdict.case.suite.name,
+        "params": verdict.case.params,
+        "status": verdict.status,
+        "error": worst and worst.error,
+        "tolerance": worst and worst.tolerance,
+        "note": verdict.note or None,
+    }
+
+
+def _print(verdicts: Sequence[Verdict]) -> None:
+    """A matrix: a row a case, a column a dtype, and the worst error in each cell."""
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for verdict in verdicts:
+        case = verdict.case
+        label = " ".join(f"{key}={value}" for key, value in case.params.items() if key != "dtype")
+        empty = {"workload": case.suite.name, "case": label, "float16": "", "float32": "", "float64": ""}
+        row = rows.setdefault((case.suite.name, label), empty)
+        if not verdict.checks:
+            row[case.dtype] = verdict.status
+        for dtype in {check.dtype for check in verdict.checks}:
+            worst = max((check for check in verdict.checks if check.dtype == dtype), key=lambda check: check.error)
+            row[dtype] = f"{worst.error:.1e}" if worst.passes else f"FAILED {worst.error:.1e}"
+    print_table(list(rows.values()), left={"workload", "case"}, title="Worst relative error")
+    print_lines(
+        f"{v.status}: {v.case if v.status == FAILED else v.case.suite.name}: {v.note}" for v in verdicts if v.note
+    )
+    passed, failed = (sum(verdict.status == status for verdict in verdicts) for status in (OK, FAILED))
+    print(f"Cases: {passed} right, {failed} wrong, {len(verdicts) - passed - failed} n/a.")

@@ -1,0 +1,17 @@
+"""The errors that end a command with a message and no traceback, and the exit statuses."""
+
+OK = 0
+FAILED = 1  # a regression, a mismatch or a failed case
+UNUSABLE = 2  # bad input or an unusable machine
+UNDECIDED = 3
+INTERRUPTED = 130
+
+
+class UserError(Exception):
+    """Bad input or an unusable machine. The message names the cause and the remedy."""
+
+
+def explain(error: OSError) -> str:
+    """An operating system's error as a sentence."""
+    where = f"{error.filename}: " if error.filename else ""
+    return f"{where}{error.strerror or error}."

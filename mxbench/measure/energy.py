@@ -1,0 +1,37 @@
+"""The card's energy for one step, from NVML's counter."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..machine.nvml import Card
+from ..suite import Case
+from .rig import Rig
+from .workers import Fault
+
+WINDOW_SECONDS = 1.2  # the counter moves only every 20 to 100 ms
+POLL_SECONDS = 0.002
+FEWEST_UPDATES = 5
+
+
+def energy_a_step(rig: Rig, card: Card, case: Case, models: Path) -> float:
+    if card.energy_joules() is None:
+        raise Fault("unsupported", card.fault or "NVML has no energy counter for this card")
+    step = case.suite.main_step
+    readings: list[tuple[float, float | None]] = []
+    with rig.built(case, models) as (worker, _):
+        worker.call("session.sample", step=step)
+        number = math.ceil(WINDOW_SECONDS / worker.call("session.warm_up", step=step)["seconds"])
+        worker.ask("session.sample", step=step, number=number)
+        (seconds,) = worker.answer(lambda: readings.append((time.monotonic(), card.energy_joules())), POLL_SECONDS)
+    return watts(readings) * seconds
+
+
+def watts(readings: Sequence[tuple[float, float | None]]) -> float:
+    """The mean power between moments at which the counter moved, so that its coarseness adds no error."""
+    known = [(moment, joules) for moment, joules in readings if joules is not None]
+    updates = [now for last, now in zip(known, known[1:], strict=False) if now[1] != last[1]]
+    if len(updates) < FEWEST_UPDATES or updates[-1][1] <= updates[0][1]:
+        raise Fault("unsupported", "NVML's energy counter moved too seldom to be read")
+    return (updates[-1][1] - updates[0][1]) / (updates[-1][0] - updates[0][0])

@@ -1,0 +1,77 @@
+"""Timing a case in rounds, each in a fresh process, and deciding when there are enough.
+
+Time varies more between processes than within one, so samples from a single process would look surer
+than they are.
+"""
+
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..suite import STEPS, Case
+from .rig import Rig
+
+FEWEST_ROUNDS = 3
+MOST_ROUNDS = 10
+TIGHT = 0.015  # the relative standard error, over the rounds' medians, at which sampling stops
+EXTRA_ROUNDS_SECONDS = 1.0  # no round past the fewest starts later than this
+ROUND_SECONDS = 0.04  # of samples, for each step in each round, within the next two limits
+FEWEST_SAMPLES = 2
+MOST_SAMPLES = 8
+
+UNSETTLED = "The time was still falling after the warm-up limit: measure again on an idle machine."
+
+
+@dataclass
+class Timings:
+    rounds: dict[str, list[list[float]]] = field(default_factory=dict)  # by series
+    number: dict[str, int] = field(default_factory=dict)  # steps in a sample, by series
+    counts: dict[str, Any] = field(default_factory=dict)  # from the workload
+    warnings: set[str] = field(default_factory=set)
+
+    def samples(self, series: str) -> list[float]:
+        return [sample for samples in self.rounds[series] for sample in samples]
+
+
+def time_case(rig: Rig, case: Case, models: Path, series: Sequence[str], rounds: int | None = None) -> Timings:
+    """`series` is any of the steps and cold_start. `rounds` overrides the stopping rule."""
+    timings, started = Timings(warnings=set(rig.standing_warnings)), time.monotonic()
+    for done in range(1, (rounds or MOST_ROUNDS) + 1):
+        _round(rig, case, models, series, timings)
+        if rounds is None and done >= FEWEST_ROUNDS:
+            tight = all(is_tight(timings.rounds[step]) for step in STEPS if step in series)
+            if tight or time.monotonic() - started > EXTRA_ROUNDS_SECONDS:
+                break
+    return timings
+
+
+def is_tight(rounds: Sequence[Sequence[float]]) -> bool:
+    medians = [statistics.median(samples) for samples in rounds]
+    return statistics.stdev(medians) / math.sqrt(len(medians)) <= TIGHT * statistics.median(medians)
+
+
+def _round(rig: Rig, case: Case, models: Path, series: Sequence[str], timings: Timings) -> None:
+    def watch() -> None:
+        if rig.card:
+            timings.warnings |= rig.card.warnings(ours=1)
+
+    with rig.built(case, models) as (worker, timings.counts):
+        # Always, so that a step is timed in the same state whichever series were asked for.
+        cold = worker.call("session.sample", step=case.suite.main_step)
+        timings.rounds.setdefault("cold_start", []).append(cold)
+        watch()
+        for step in (step for step in reversed(STEPS) if step in series):
+            warm = worker.call("session.warm_up", step=step)
+            if not warm["settled"]:
+                timings.warnings.add(UNSETTLED)
+            # The first round fixes these, so that all rounds weigh the same.
+            number = timings.number.setdefault(step, warm["number"])
+            earlier = timings.rounds.setdefault(step, [])
+            fitting = round(ROUND_SECONDS / (number * warm["seconds"]))
+            count = len(earlier[0]) if earlier else min(max(fitting, FEWEST_SAMPLES), MOST_SAMPLES)
+            worker.ask("session.sample", step=step, number=number, count=count)
+            earlier.append(worker.answer(watch if rig.card else None))

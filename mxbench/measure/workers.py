@@ -1,0 +1,162 @@
+"""Starting worker processes, calling them within a time limit, and leaving none behind."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import sendfds
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..project import PACKAGE
+from ..worker.faults import OUT_OF_MEMORY
+from ..worker.server import receive, send
+
+START_SECONDS = 600  # a first import from a network disk can take minutes
+EXIT_SECONDS = 10
+
+
+class Fault(Exception):
+    """Why a worker gave no answer. `kind` is unsupported, input, memory, timeout or failed."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Server:
+    """The parent of fresh workers. With `preload`, they inherit that framework's import."""
+
+    def __init__(self, python: Path, environ: Mapping[str, str], preload: str | None) -> None:
+        self._python, self._environ, self._preload = python, environ, preload
+        self._start()
+
+    def _start(self) -> None:
+        self._log = os.memfd_create("log")
+        self._socket, theirs = socket.socketpair()
+        self._control = Connection(os.dup(self._socket.fileno()))
+        boot = PACKAGE / "worker" / "boot.py"
+        with theirs:
+            self._process = subprocess.Popen(
+                [self._python, boot, str(theirs.fileno()), str(os.getpid()), *filter(None, [self._preload])],
+                env=self._environ,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C reaches only the command, which then ends its workers
+            )
+
+    @contextlib.contextmanager
+    def worker(self, timeout: float) -> Iterator["Worker"]:
+        if self._process.poll() is not None:  # killed from outside, perhaps for memory
+            self.close()
+            self._start()
+        ours, theirs = socket.socketpair()
+        log = os.memfd_create("log")
+        try:
+            with theirs:
+                send(self._control, {})
+                sendfds(self._socket, [theirs.fileno(), log])
+            if not self._control.poll(START_SECONDS):
+                raise EOFError
+            pid = receive(self._control)
+        except (EOFError, OSError, RuntimeError) as error:
+            raise UserError(f"{self._python} did not start a worker. {_tail(self._log)}") from error
+        worker = Worker(self, pid, Connection(ours.detach()), log, timeout)
+        try:
+            yield worker
+            worker.finish()
+        finally:
+            worker.kill()
+            os.close(log)
+
+    def reap(self, pid: int) -> int:
+        """The exit code of a worker that has ended; negative for a signal."""
+        try:
+            send(self._control, {"reap": pid})
+            return os.waitstatus_to_exitcode(receive(self._control))
+        except (EOFError, OSError):
+            self._process.wait()
+            return -signal.SIGKILL
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._control.close()
+        self._socket.close()
+        os.close(self._log)
+
+
+class Worker:
+    def __init__(self, server: Server, pid: int, channel: Connection, log: int, timeout: float) -> None:
+        self.pid = pid
+        self._server, self._channel, self._log, self._timeout = server, channel, log, timeout
+        self._code: int | None = None
+
+    def call(self, function: str, /, **arguments: Any) -> Any:
+        """Call `mxbench.worker.<function>(session, **arguments)`."""
+        self.ask(function, **arguments)
+        return self.answer()
+
+    def ask(self, function: str, /, **arguments: Any) -> None:
+        with contextlib.suppress(OSError):  # `answer` reports a dead worker
+            send(self._channel, [function, arguments])
+
+    def answer(self, meanwhile: Callable[[], object] | None = None, every: float = 0.1) -> Any:
+        deadline = time.monotonic() + self._timeout
+        while not self._channel.poll(min(every if meanwhile else 5.0, self._timeout)):
+            if time.monotonic() >= deadline:
+                self.kill()
+                raise Fault(
+                    "timeout",
+                    f"no answer in {self._timeout:g} s, so it was ended. "
+                    "If it is only slow, raise --timeout (MXBENCH_TIMEOUT for asv)",
+                )
+            if meanwhile:
+                meanwhile()
+        try:
+            reply = receive(self._channel)
+        except (EOFError, OSError) as error:
+            raise self._crash() from error
+        if "fault" in reply:
+            raise Fault(**reply["fault"])
+        if meanwhile:
+            meanwhile()
+        return reply["value"]
+
+    def _crash(self) -> Fault:
+        code, output = self.kill(), _tail(self._log)
+        if OUT_OF_MEMORY.search(output):
+            return Fault("memory", f"out of {'GPU' if 'cuda' in output.lower() else 'host'} memory")
+        if code == -signal.SIGKILL:
+            return Fault("failed", "the process was killed, perhaps for lack of host memory")
+        how = signal.Signals(-code).name if code < 0 else f"exit status {code}"
+        return Fault("failed", f"the process ended with {how}. {output}".strip())
+
+    def finish(self) -> None:
+        """Let the worker close its workload and exit by itself."""
+        if self._code is None:
+            with contextlib.suppress(OSError):
+                send(self._channel, None)
+            self._channel.poll(EXIT_SECONDS)
+
+    def kill(self) -> int:
+        if self._code is None:
+            for end in (os.killpg, os.kill):
+                with contextlib.suppress(ProcessLookupError):
+                    end(self.pid, signal.SIGKILL)
+            self._channel.close()
+            self._code = self._server.reap(self.pid)
+        return self._code
+
+
+def _tail(log: int) -> str:
+    size = os.fstat(log).st_size
+    lines = os.pread(log, 20_000, max(0, size - 20_000)).decode(errors="replace").splitlines()
+    return " ".join([line.strip() for line in lines if line.strip() and not line.startswith(" ")][-3:])[-600:]

@@ -1,0 +1,1 @@
+"""Results on disk, in asv's own files. docs/results.md describes the format."""

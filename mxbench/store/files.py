@@ -1,0 +1,56 @@
+"""JSON files that are whole whenever they can be seen."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+
+
+class Damaged(Exception):
+    """A file is not what its name promises."""
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A kill or a full disk leaves the old file as it was."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if partial.is_file():
+            partial.unlink()
+        raise UserError(f"Could not write {path}: {error.strerror}. What was stored before is intact.") from error
+
+
+def write_json(path: Path, data: Any, indent: int | None = None) -> None:
+    content = (json.dumps(data, indent=indent, sort_keys=indent is not None) + "\n").encode()
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """One of asv's files, in the given version of its format."""
+    try:
+        data = json.loads(path.read_bytes())  # from bytes, json also accepts a byte-order mark and UTF-16
+    except (ValueError, RecursionError) as error:
+        raise Damaged(f"it is not JSON ({error})") from error
+    if not isinstance(data, dict) or not isinstance(data.get("version"), int):
+        raise Damaged("it is not one of asv's files")
+    if data["version"] != version:
+        remedy = "Upgrade mxbench." if data["version"] > version else "Run `asv update`."
+        raise UserError(f"{path} is in version {data['version']} of asv's format, not {version}. {remedy}")
+    return data
+
+
+def set_aside(path: Path) -> Path:
+    """Rename a file to something that neither asv nor mxbench reads."""
+    number = 1
+    while (aside := path.with_name(f"{path.name}.damaged-{number}")).exists():
+        number += 1
+    return path.rename(aside)

@@ -1,0 +1,95 @@
+"""How `benchmarks/` declares what to measure."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Params = Mapping[str, Any]
+
+UNITS = {
+    "forward": "seconds",
+    "forward_backward": "seconds",
+    "cold_start": "seconds",
+    "gpu_memory": "bytes",
+    "energy": "joules",
+}
+STEPS = ("forward", "forward_backward")
+
+# Raise this when a change to the instrument changes what every series means.
+METHOD_VERSION = 1
+
+
+def grid(**axes: Sequence[Any]) -> list[Params]:
+    """Every combination of the axes' values."""
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A workload and its cases. Each case's parameters are passed to the workload's `build`."""
+
+    name: str
+    # Change it when the cases come to mean something else. Old results then stay in a series of their own.
+    version: int | str
+    small: Sequence[Params]
+    # What the `full` size adds to `small`.
+    full: Sequence[Params] = ()
+    # The module in bench_models, where it is not `name`.
+    workload: str | None = None
+    # Further arguments of `build`, which are no part of a case's name.
+    arguments: Params = field(default_factory=dict)
+    framework: str = "mxnet"
+    # False for inference alone.
+    trains: bool = True
+    # False where the work runs on the CPU whatever the device.
+    uses_gpu: bool = True
+    # The suite whose case with the same parameters does only the matrix products.
+    floor: str | None = None
+    # What a reader of the numbers must know. It is printed under them.
+    note: str = ""
+
+    @property
+    def series(self) -> list[str]:
+        return [series for series in UNITS if self.trains or series != "forward_backward"]
+
+    @property
+    def main_step(self) -> str:
+        """The step whose cold start, memory and energy are measured."""
+        return "forward_backward" if self.trains else "forward"
+
+    @property
+    def stored_version(self) -> str:
+        return f"{METHOD_VERSION}.{self.version}"
+
+    def cases(self, size: str) -> list["Case"]:
+        listed = [Case(self, params) for params in (*self.small, *(self.full if size == "full" else ()))]
+        return list({case.name: case for case in listed}.values())
+
+
+@dataclass(frozen=True)
+class Case:
+    suite: Suite
+    params: Params
+
+    @property
+    def name(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.params.items()) or "default"
+
+    @property
+    def dtype(self) -> str:
+        return str({**self.suite.arguments, **self.params}.get("dtype", "float32"))
+
+    def benchmark(self, series: str) -> str:
+        return f"{self.suite.name}.{series}"
+
+    def __str__(self) -> str:
+        return f"{self.suite.name}({self.name})"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A case, and which of its series are wanted."""
+
+    case: Case
+    series: Sequence[str]

@@ -1,0 +1,18 @@
+"""Numbers in the units that people read."""
+
+SCALES = {
+    "seconds": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
+    "bytes": [(2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")],
+    "joules": [(1.0, "J"), (1e-3, "mJ"), (1e-6, "µJ")],
+}
+
+
+def digits(value: float) -> str:
+    """At least three significant digits, with no exponent."""
+    size = abs(value)
+    return f"{value:,.{0 if size >= 99.95 else 1 if size >= 9.995 else 2 if size >= 0.1 else 4}f}"
+
+
+def readable(value: float, unit: str) -> str:
+    scale, symbol = next((step for step in SCALES[unit] if abs(value) >= step[0]), SCALES[unit][-1])
+    return f"{digits(value / scale)} {symbol}"

@@ -1,0 +1,28 @@
+"""The little that the instrument needs from a framework."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Mapping, Protocol
+
+import numpy as np
+
+
+class Framework(Protocol):
+    """Each is a module of this package, named `with_` and the framework."""
+
+    def probe(self, device: str) -> dict[str, str]:
+        """Run a kernel, or raise BadInput with the remedy. Returns facts about the build."""
+
+    def wait(self, arrays: Mapping[str, Any]) -> None:
+        """Return when these arrays are computed."""
+
+    def drain(self) -> None:
+        """Return when all queued work is done."""
+
+    def to_numpy(self, array: Any) -> np.ndarray: ...
+
+
+def load(name: str) -> Framework:
+    module: Any = importlib.import_module(f"{__package__}.with_{name}")
+    return module

@@ -1,0 +1,93 @@
+"""A process that has run nothing, and forks a fresh worker on request.
+
+Given a framework, it imports it first, so that workers need not. That import does not start CUDA.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import json
+import os
+import signal
+import socket
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recvfds
+from typing import Any, NoReturn
+
+from . import frameworks
+from .faults import describe
+from .session import Session
+
+PR_SET_PDEATHSIG = 1
+
+
+def die_with(parent: int) -> None:
+    """Have the kernel end this process when its parent ends, by `kill -9` too."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def send(connection: Connection, message: Any) -> None:
+    connection.send_bytes(json.dumps(message).encode())
+
+
+def receive(connection: Connection) -> Any:
+    return json.loads(connection.recv_bytes())
+
+
+def serve(descriptor: int, parent: int, framework: str | None) -> None:
+    die_with(parent)
+    control = Connection(descriptor)
+    if framework:
+        with contextlib.suppress(Exception):  # the first worker meets the same fault, and reports it
+            frameworks.load(framework)
+    gc.collect()
+    gc.freeze()  # a collection in a worker would otherwise copy every inherited page
+    server = os.getpid()
+    with contextlib.suppress(EOFError):
+        while True:
+            request = receive(control)
+            if "reap" in request:
+                send(control, os.waitpid(request["reap"], 0)[1])
+                continue
+            with socket.fromfd(descriptor, socket.AF_UNIX, socket.SOCK_STREAM) as carrier:
+                channel, log = recvfds(carrier, 2)
+            pid = os.fork()
+            if pid == 0:
+                control.close()
+                _work(Connection(channel), log, server)
+            os.close(channel)
+            os.close(log)
+            send(control, pid)
+    os._exit(0)
+
+
+def _work(channel: Connection, log: int, server: int) -> NoReturn:
+    """Answer calls of "module.function", each a function of this package that takes the session first."""
+    die_with(server)
+    os.setpgid(0, 0)  # so that whatever a workload starts can be ended with it
+    os.set_inheritable(channel.fileno(), False)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    session = Session()
+    try:
+        for name, arguments in iter(lambda: receive(channel), None):
+            module, function = name.rsplit(".", 1)
+            try:
+                call = getattr(importlib.import_module(f"{__package__}.{module}"), function)
+                send(channel, {"value": call(session, **arguments)})
+            except (Exception, SystemExit) as error:
+                traceback.print_exc()
+                send(channel, {"fault": describe(error)})
+        session.close()
+        sys.stdout.flush()
+        if session.device == "gpu":
+            ctypes.CDLL(None).exit(0)  # runs the C exit handlers, in which profilers write their traces
+    finally:
+        os._exit(0)

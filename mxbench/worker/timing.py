@@ -1,0 +1,50 @@
+"""The timing loop."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from time import perf_counter
+from typing import Any, Callable, Mapping
+
+from .frameworks import Framework
+
+Timer = Callable[[int], float]
+
+SAMPLE_SECONDS = 0.005  # shorter steps are timed several in a row
+SETTLED = 0.03  # warm-up ends once the time falls by less than this
+WARM_UP_LIMIT_SECONDS = 3.0
+
+
+def timer(step: Callable[[], Mapping[str, Any]], framework: Framework) -> Timer:
+    """A function that runs a number of steps in a row, and returns the seconds that one took."""
+    wait, drain = framework.wait, framework.drain
+
+    def time_steps(number: int) -> float:
+        start = perf_counter()
+        for _ in range(number):
+            wait(step())
+        drain()  # so that work which a step queued and did not return is still paid for
+        return (perf_counter() - start) / number
+
+    return time_steps
+
+
+def warm_up(time_steps: Timer, at_least: float) -> tuple[float, bool]:
+    """Step for `at_least` seconds, then until the time stops falling. Returns it, and whether it settled."""
+    times = [time_steps(1)]
+    spent = times[0]
+    while True:
+        number = steps_in_a_sample(times[-1])
+        times.append(time_steps(number))
+        spent += number * times[-1]
+        window = max(1, len(times) // 3)
+        recent, earlier = statistics.median(times[-window:]), statistics.median(times[-2 * window : -window])
+        if spent >= at_least and recent > earlier * (1 - SETTLED):
+            return recent, True
+        if spent >= at_least + WARM_UP_LIMIT_SECONDS and len(times) >= 6:
+            return recent, False
+
+
+def steps_in_a_sample(step_seconds: float) -> int:
+    return math.ceil(SAMPLE_SECONDS / max(step_seconds, 1e-7))

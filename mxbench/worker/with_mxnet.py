@@ -1,0 +1,74 @@
+"""MXNet as a `Framework`."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import re
+import sys
+from pathlib import Path
+from typing import Any, Mapping
+
+import numpy as np
+
+from .faults import OUT_OF_MEMORY, BadInput, summary
+from .import_mxnet import import_mxnet, installed, wheels
+
+mx = import_mxnet()
+drain = mx.nd.waitall
+
+
+def wait(arrays: Mapping[str, Any]) -> None:
+    for array in arrays.values():
+        array.wait_to_read()
+
+
+def to_numpy(array: Any) -> np.ndarray:
+    return array.asnumpy()
+
+
+def probe(device: str) -> dict[str, str]:
+    features = sorted(feature.name for feature in mx.runtime.feature_list() if feature.enabled)
+    if device == "gpu":
+        _run_a_kernel(features)
+    library = Path(mx.base._LIB._name)
+    with library.open("rb") as file:  # the start of the file holds the linker's build id and the symbol table
+        build = hashlib.sha256(file.read(2**20) + str(library.stat().st_size).encode()).hexdigest()[:12]
+    return {
+        "framework": f"{(wheels() or ['mxnet'])[0]} {mx.__version__}",
+        "build": build,
+        "features": " ".join(features),
+        **{name: dist.version for name, dist in sorted(installed(r"nvidia-.*-cu11").items())},
+        **_loaded_libraries(),
+    }
+
+
+def _run_a_kernel(features: list[str]) -> None:
+    """The card's capability number would not do: a user's own build may hold code that the wheel lacks."""
+    if "CUDA" not in features:
+        raise BadInput(
+            f"The MXNet in {sys.executable} was built without CUDA. "
+            "Use a CUDA build, or measure the CPU with --device cpu (MXBENCH_DEVICE=cpu for asv)."
+        )
+    try:
+        (mx.nd.ones(1, mx.gpu(0)) + 1).wait_to_read()
+    except mx.MXNetError as error:
+        if re.search("no kernel image|invalid device function", str(error)):
+            raise BadInput(
+                "This MXNet build has no code for this card (the wheel covers compute capability 5.0 to 8.9). "
+                "Use your own build with --python, the PyTorch twin with -b torch, or --device cpu."
+            ) from error
+        full = OUT_OF_MEMORY.search(str(error))
+        remedy = "Free some of its memory." if full else "Check the driver with nvidia-smi."
+        raise BadInput(f"MXNet cannot run a kernel on the card: {summary(error)}. {remedy}") from error
+
+
+def _loaded_libraries() -> dict[str, str]:
+    """What the loader really chose, which for a user's own build no package list tells."""
+    paths = {Path(line.split(None, 5)[-1]) for line in Path("/proc/self/maps").read_text().splitlines()}
+    known = re.compile(r"lib(openblas|mkl_rt|dnnl|mkldnn|cudart|cublas|cudnn|nccl)\b.*\.so")
+    facts = {"libraries": " ".join(sorted(path.name for path in paths if known.match(path.name)))}
+    for path in paths:
+        if path.name.startswith("libcudnn.so"):
+            facts["cudnn"] = str(ctypes.CDLL(str(path)).cudnnGetVersion())
+    return facts
