@@ -94,7 +94,7 @@ def _command(conf: Any, arguments: dict[str, Any]) -> Iterator[_Command]:
         arguments["parallel"] = 1  # there is nothing to build
     with contextlib.ExitStack() as stack:
         stack.enter_context(hold_checkout(project.cache))
-        if arguments.get("quick") or arguments.get("dry_run"):
+        if any(arguments.get(flag) for flag in ("quick", "dry_run", "skip_save")):
             console.say("This run's results will not be stored.")
             conf.results_dir = stack.enter_context(tempfile.TemporaryDirectory())
         folder.repair(Path(conf.results_dir))
@@ -108,10 +108,13 @@ def _as_list(patterns: str | list[str] | None) -> list[str]:
     return [patterns] if isinstance(patterns, str) else patterns or []
 
 
-def _set_up(original: Callable[..., Any], conf: Any, env_spec: list[str] | None = None, **_: Any) -> None:
+def _set_up(original: Callable[..., Any], conf: Any, env_spec: list[str] | None = None, **_: Any) -> Any:
+    if _active:  # find calls setup
+        return list(_environments(conf, env_spec))
     device = choose_device()
     if any(env.own is None for env in choose_environments(conf, env_spec, device)):
         console.say(f"{MXNET[device.kind].python(Project(Path.cwd()).cache)} is ready for {device}.")
+    return None
 
 
 def _refuse_to_profile(original: Callable[..., Any], **_: Any) -> None:
@@ -167,7 +170,8 @@ def _run_benchmarks(
     revision = command.project.revision(results.commit_hash or env.commit)
     file = open_results(command.results, rig, command.machine, revision, load_suites(command.project))
     by_benchmark: dict[str, list[Reading]] = {}
-    for readings in run_jobs(rig, command.jobs, revision.models, file, Options(rounds, command.skip, append_samples)):
+    jobs = [Job(j.case, [s for s in j.series if j.case.benchmark(s) in benchmarks]) for j in command.jobs]
+    for readings in run_jobs(rig, [job for job in jobs if job.series], revision.models, file, Options(rounds, command.skip, append_samples)):
         for reading in readings:
             by_benchmark.setdefault(reading.benchmark, []).append(reading)
             command.notes.setdefault(reading.status, reading.note)

@@ -1,0 +1,54 @@
+"""The RNN in PyTorch: a Python loop under autograd, or `torch.nn.RNN`, which is cuDNN on a GPU."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+from torch.nn import functional
+
+from .on_torch import steps, upload
+from .rnn_problem import Rnn
+from .workload import Workload
+
+
+def build(device: str, dtype: str = "float32", *, fused: bool, **sizes: Any) -> Workload:
+    rnn = Rnn(**sizes, cell="tanh")
+    values = rnn.draw(dtype)
+    v = upload(values, device, rnn.differentiated())
+    last_state = _fused(rnn, v) if fused else _loop(rnn, v)
+
+    def run(training: bool) -> tuple[dict[str, Any], Any]:
+        scores = functional.linear(last_state(), v["wa"], v["ba"])
+        loss = functional.mse_loss(scores, v["target"], reduction="sum") * (0.5 / rnn.batch)
+        return {"scores": scores, "loss": loss.reshape(1)}, loss
+
+    return rnn.workload(values, *steps(run, {name: v[name] for name in rnn.differentiated()}))
+
+
+def _loop(rnn: Rnn, v: dict[str, Any]) -> Callable[[], Any]:
+    """One projection for all steps; `unbind`, whose gradient is one stack; one addmm and tanh a step."""
+
+    def last_state() -> Any:
+        x = v["x"].transpose(0, 1).contiguous()
+        for layer in range(rnn.layers):
+            first, *rest = functional.linear(x, v[f"wx{layer}"], v[f"b{layer}"]).unbind()
+            wh_t, hs = v[f"wh{layer}"].t(), [first.tanh()]
+            for z in rest:
+                hs.append(torch.addmm(z, hs[-1], wh_t).tanh_())
+            if layer < rnn.layers - 1:
+                x = torch.stack(hs)
+        return hs[-1]
+
+    return last_state
+
+
+def _fused(rnn: Rnn, v: dict[str, Any]) -> Callable[[], Any]:
+    """Puts the module's own parameters into `v`, since cuDNN wants them in one block."""
+    module = torch.nn.RNN(rnn.input, rnn.hidden, rnn.layers, batch_first=True).to(v["x"].device, v["x"].dtype)
+    with torch.no_grad():
+        for layer in range(rnn.layers):
+            for ours, theirs in (("wx", "weight_ih"), ("wh", "weight_hh"), ("b", "bias_ih")):
+                v[f"{ours}{layer}"] = getattr(module, f"{theirs}_l{layer}").copy_(v[f"{ours}{layer}"])
+            getattr(module, f"bias_hh_l{layer}").zero_().requires_grad_(False)
+    return lambda: module(v["x"])[1][-1]
