@@ -14,6 +14,7 @@ COMMANDS = {
     "list": "show the benchmarks and cases that would run",
     "doctor": "check that this machine can measure, and what would spoil the numbers",
     "verify": "hold outputs and gradients against the float64 references",
+    "gate": "compare two commits, builds or settings in pairs, and give a verdict",
 }
 
 

@@ -57,7 +57,7 @@ class Rig:
         self.forks = may_fork(self.environ)
         self.card = Card(device.gpu) if device.gpu else None
         self.standing_warnings: set[str] = set()
-        self._skipped: dict[str, str] = {}
+        self.skipped: dict[str, str] = {}
         self._ready: dict[str, _Ready] = {}
         self._open = contextlib.ExitStack()
 
@@ -80,14 +80,14 @@ class Rig:
         frameworks = sorted({job.case.suite.framework for job in jobs})
         for framework in frameworks:
             if hint := self._why_skip(framework, alone=len(frameworks) == 1):
-                self._skipped[framework] = hint
+                self.skipped[framework] = hint
                 console.say(f"Skipping the PyTorch twin: {hint}.")
             else:
                 facts = self.facts(framework)
                 console.say(f"Using {facts['framework']} on {self.device}; CPU threads: {facts['threads']}.")
 
     def skips(self, case: Case) -> str | None:
-        return self._skipped.get(case.suite.framework)
+        return self.skipped.get(case.suite.framework)
 
     def facts(self, framework: str) -> dict[str, str]:
         """All that could explain a change in a result."""

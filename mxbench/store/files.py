@@ -16,6 +16,9 @@ def write_atomically(path: Path, content: bytes) -> None:
     """A kill or a full disk leaves the old file as it was."""
     partial = path.with_name(f"{path.name}.partial")
     try:
+        if path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout, which must stay
+            path.write_bytes(content)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             file.write(content)
@@ -54,3 +57,10 @@ def set_aside(path: Path) -> Path:
     while (aside := path.with_name(f"{path.name}.damaged-{number}")).exists():
         number += 1
     return path.rename(aside)
+
+
+def check_writable(path: Path) -> None:
+    """Before long work whose result goes to `path`."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+        raise UserError(f"Cannot write {path}: it is a folder, or {folder} is not a folder that you may write to.")

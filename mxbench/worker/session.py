@@ -8,6 +8,7 @@ import importlib
 import os
 import platform
 import re
+import time
 from pathlib import Path
 from typing import Any
 
@@ -81,13 +82,21 @@ def warm_up(session: Session, step: str) -> dict[str, Any]:
     return {"seconds": seconds, "settled": settled, "number": timing.steps_in_a_sample(seconds)}
 
 
+def python_share(session: Session, step: str) -> float:
+    """The part of a step's CPU time that this thread spends, as against the framework's threads."""
+    time_steps, thread, process = session.timer(step), time.thread_time(), time.process_time()
+    time_steps(1)
+    return (time.thread_time() - thread) / (time.process_time() - process)
+
+
 def sample(session: Session, step: str, number: int = 1, count: int = 1) -> list[float]:
     """`count` samples, each the mean seconds of `number` steps."""
     time_steps = session.timer(step)
     return [time_steps(number) for _ in range(count)]
 
 
-def pin(session: Session, cores: list[int]) -> None:
-    for thread in Path("/proc/self/task").iterdir():
+def pin(session: Session, python_core: int, engine_core: int) -> None:
+    """Keep this thread on one core, and the framework's threads on the same or another."""
+    for thread in (int(task.name) for task in Path("/proc/self/task").iterdir()):
         with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread.name), cores)
+            os.sched_setaffinity(thread, [python_core if thread == os.getpid() else engine_core])

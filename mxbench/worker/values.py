@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from pathlib import Path
 from typing import Any, Dict
 
 import numpy as np
@@ -73,7 +74,8 @@ def fingerprint(session: Session) -> str:
 
 def save(session: Session, path: str) -> None:
     values: dict[str, Any] = _collect(session)
-    np.savez(path, **values)
+    with Path(path).open("wb") as file:
+        np.savez(file, **values)
 
 
 def against_saved(session: Session, path: str) -> dict[str, float]:

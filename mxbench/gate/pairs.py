@@ -1,0 +1,127 @@
+"""Timing sides against each other in fresh processes, which take turns so that noise falls on all alike."""
+
+import contextlib
+import math
+import os
+import random
+import signal
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ..measure.rounds import time_case
+from ..suite import Case
+from .sides import Player, Side
+
+TURNS_SECONDS = 0.2  # for each step, in each set of processes
+FEWEST_TURNS = 4
+TURN_SECONDS = 0.001  # shorter steps are timed several in a row
+LONG_STEP_SECONDS = 0.1  # on the CPU, one such step is warm-up enough
+OVERLAP = 0.2  # Python's share of the CPU time, above which it gets a core of its own
+
+Entry = tuple[Side, Case]
+
+
+@dataclass
+class Match:
+    """Each list has an item for each entry."""
+
+    cold: list[float] = field(default_factory=list)
+    turns: dict[str, list[list[float]]] = field(default_factory=dict)  # by step
+    warnings: set[str] = field(default_factory=set)
+
+    def log_ratio(self, step: str, of: int = 1, over: int = 0) -> float:
+        turns = self.turns[step]
+        return statistics.median(math.log(a / b) for a, b in zip(turns[of], turns[over], strict=True))
+
+
+def take_turns(entries: Sequence[Entry], steps: Sequence[str], fewest_turns: int = FEWEST_TURNS) -> Match:
+    match, count = Match(), len(entries)
+    with contextlib.ExitStack() as stack:
+        started = {i: entries[i][0].start(entries[i][1], stack) for i in _shuffled(count)}
+        players = [started[i] for i in range(count)]
+        # Idle OpenMP threads spin, and would take cores from the side whose turn it is.
+        freeze = not all(side.rig.forks for side, _ in entries)
+        if freeze:
+            stack.enter_context(_frozen(players))
+
+        def everyone(function: str, **arguments: object) -> list:
+            answers = {}
+            for i in _shuffled(count):
+                with _thawed(players[i]) if freeze else contextlib.nullcontext():
+                    answers[i] = players[i].call(function, **arguments)
+            return [answers[i] for i in range(count)]
+
+        def turn(step: str, number: int = 1) -> list[float]:
+            return [samples[0] for samples in everyone("session.sample", step=step, number=number)]
+
+        main_step = entries[0][1].suite.main_step
+        match.cold = turn(main_step)
+        cards = [side.rig.card for side, _ in entries if side.rig.card]
+        for step in reversed(steps):
+            seconds = min(match.cold if step == main_step else turn(step))
+            if not cards and not freeze:
+                short = seconds < LONG_STEP_SECONDS
+                overlaps = not short or max(everyone("session.python_share", step=step)) > OVERLAP
+                everyone("session.pin", **_cores(overlaps))
+            if cards or seconds < LONG_STEP_SECONDS:
+                seconds = min(warm["seconds"] for warm in everyone("session.warm_up", step=step))
+            number, deadline = math.ceil(TURN_SECONDS / seconds), time.monotonic() + TURNS_SECONDS
+            turns: list[list[float]] = []
+            while len(turns) < fewest_turns or time.monotonic() < deadline:
+                turns.append(turn(step, number))
+            match.turns[step] = [list(column) for column in zip(*turns, strict=True)]
+            for card in cards:
+                match.warnings |= card.warnings(ours=count)
+    return match
+
+
+def alternate(entries: Sequence[Entry], steps: Sequence[str]) -> Match:
+    """One whole process after another, for sides that do not fit on the card together."""
+    timings = {}
+    for i in _shuffled(len(entries)):
+        side, case = entries[i]
+        with side.blamed():
+            timings[i] = time_case(side.rig, case, side.models, steps, rounds=1)
+    ordered = [timings[i] for i in range(len(entries))]
+    return Match(
+        cold=[timing.samples("cold_start")[0] for timing in ordered],
+        turns={step: [[statistics.median(timing.samples(step))] for timing in ordered] for step in steps},
+        warnings={warning for timing in ordered for warning in timing.warnings},
+    )
+
+
+def _cores(overlaps: bool) -> dict[str, int]:
+    """All sides get the same cores, and so the same neighbours. One core is steadiest, but where Python queues
+    work while the engine computes, it would end that overlap and change the ratio."""
+    cores = sorted(os.sched_getaffinity(0))
+    random.shuffle(cores)
+    return {"python_core": cores[0], "engine_core": cores[-1 if overlaps else 0]}
+
+
+def _shuffled(count: int) -> list[int]:
+    return random.sample(range(count), count)
+
+
+def _signal(player: Player, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):  # the next call reports the death
+        os.kill(player.worker.pid, number)
+
+
+@contextlib.contextmanager
+def _frozen(players: Sequence[Player]) -> Iterator[None]:
+    for player in players:
+        _signal(player, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for player in players:
+            _signal(player, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def _thawed(player: Player) -> Iterator[None]:
+    _signal(player, signal.SIGCONT)
+    yield
+    _signal(player, signal.SIGSTOP)

@@ -1,0 +1,206 @@
+"""Measures the gate's error rates: `python -m scripts.calibrate_gate FOLDER [PHASE...]`, about 25 minutes.
+
+plant   makes commits that add a real matrix product to each step, and finds the true ratios with bare loops
+record  stores real pairs, quiet and beside busy neighbours
+replay  resamples those pairs through the gate's own schedule and rule
+live    runs `mxbench gate` and `asv continuous` on the same commits
+"""
+
+import collections
+import dataclasses
+import importlib
+import json
+import math
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mxbench.catalogue import load_suites, select
+from mxbench.cli.gate import BUDGET_SECONDS
+from mxbench.gate.compare import Trial
+from mxbench.gate.schedule import Contest, settle
+from mxbench.gate.sides import Side
+from mxbench.machine.device import Device
+from mxbench.measure.rig import Rig
+from mxbench.project import Project
+from mxbench.suite import Job
+
+from .scratch import BIN, ONE_THREAD, bare_loop, commit, copy_project, git, neighbours, paired_ratios
+
+# Six cases, all with steps under 10 ms.
+PATTERN = (
+    r"^mlp\.forward(_backward)?\('batch=(256|64) "
+    r"|^rnn_(symbol|tuned)\.forward\('batch=64 hidden=128 input=256 steps=30 layers=1'"
+)
+SLOWDOWNS = (0, 5, 10)
+NOISES = ("quiet", "busy")
+RECORDED_PAIRS = 48
+REPLAYED_GATES = 200
+THRESHOLD = 0.02
+
+PLANTED = """
+def _slower(step, rows):
+    from mxnet import nd
+    x, w, out = nd.ones((rows, 256)), nd.ones((256, 256)), nd.ones((rows, 256))
+    def slower():
+        arrays = step()
+        return {**arrays, "extra": nd.FullyConnected(x, w, num_hidden=256, no_bias=True, out=out)}
+    return slower
+"""
+WRAPPED = """
+_plain = build
+def build(device, dtype="float32", **sizes):
+    import dataclasses
+    plain = _plain(device, dtype, **sizes)
+    rows = {rows}[sizes["batch"]]
+    return dataclasses.replace(plain, **{{step: _slower(getattr(plain, step), n) for step, n in rows.items()}})
+"""
+
+
+def jobs_in(repository: Path) -> list[Job]:
+    return select(load_suites(Project(repository)), "small", [PATTERN])
+
+
+def plant(folder: Path) -> None:
+    os.environ.update(ONE_THREAD)
+    repository = copy_project(folder / "repository")
+    git(repository, "tag", "base")
+    truth: dict[int, dict[str, float]] = {percent: {} for percent in SLOWDOWNS}
+    for percent in SLOWDOWNS:
+        rows: dict[str, dict[int, dict[str, int]]] = {}
+        for job in jobs_in(repository):
+            for step in job.series:
+                truth[percent][f"{job.case} {step}"] = 1.0
+                if percent:
+                    size, truth[percent][f"{job.case} {step}"] = _size_slowdown(job, step, 1 + percent / 100)
+                    rows.setdefault(job.case.suite.name, {}).setdefault(job.case.params["batch"], {})[step] = size
+        git(repository, "checkout", "base", "--", "bench_models")
+        for name, sizes in rows.items():
+            with (repository / "bench_models" / f"{name}.py").open("a") as file:
+                file.write(PLANTED + WRAPPED.format(rows=sizes))
+        git(repository, "tag", f"slower-{percent}", commit(repository, f"Be {percent}% slower"))
+    (folder / "truth.json").write_text(json.dumps(truth, indent=1))
+    print(json.dumps(truth, indent=1))
+
+
+def _size_slowdown(job: Job, step: str, target: float) -> tuple[int, float]:
+    """The rows of an extra product that gives about that ratio, and the ratio that a long run then finds."""
+    planted: dict[str, Any] = {}
+    exec(PLANTED, planted)
+    module = importlib.import_module(f"bench_models.{job.case.suite.name}")
+
+    def ratio(rows: int, builds: int) -> float:
+        ratios = []
+        for _ in range(builds):
+            plain = getattr(module.build("cpu", **job.case.params), step)
+            slower = planted["_slower"](plain, rows)
+            count = math.ceil(0.01 / min(bare_loop(slower, 3), bare_loop(plain, 3)))
+            ratios += paired_ratios(lambda: bare_loop(plain, count), lambda: bare_loop(slower, count), 25)  # noqa: B023
+        return statistics.median(ratios)
+
+    rows = 100
+    for builds in (1, 2, 3, 4):
+        rows = max(1, round(rows * min(3, (target - 1) / max(ratio(rows, builds) - 1, 0.005))))
+    return rows, ratio(rows, 12)
+
+
+def record(folder: Path) -> None:
+    project, pairs = Project(folder / "repository"), {}
+    with Rig(project, Device(None)) as rig:
+        for noise in NOISES:
+            with neighbours(noise == "busy"):
+                for percent in SLOWDOWNS:
+                    base, head = (Side(n, rig, project.revision(n).models) for n in ("base", f"slower-{percent}"))
+                    for job in jobs_in(project.root):
+                        trial = Trial(job, (base, head))
+                        found = [trial.run_pair(job.series) for _ in range(RECORDED_PAIRS)]
+                        pairs[f"{noise}|{percent}|{job.case}"] = found
+                        (folder / f"raw|{noise}|{percent}|{job.case}").write_text(json.dumps([m.turns for m in trial.matches]))
+    (folder / "pairs.json").write_text(json.dumps(pairs))
+
+
+@dataclasses.dataclass
+class Tally:
+    verdicts: collections.Counter = dataclasses.field(default_factory=collections.Counter)
+    covered: int = 0
+
+    def add(self, verdict: str, low: float, high: float, truth: float) -> None:
+        self.verdicts[verdict] += 1
+        self.covered += low <= truth <= high
+
+    def share(self, verdict: str) -> float:
+        return self.verdicts[verdict] / self.verdicts.total()
+
+    def __str__(self) -> str:
+        shares = ", ".join(f"{self.share(verdict):.1%} {verdict}" for verdict in sorted(self.verdicts))
+        total = self.verdicts.total()
+        return f"{total} verdicts: {shares}; the interval holds the truth in {self.covered / total:.1%}"
+
+
+def _resampler(pairs: Sequence[Any], shift: Mapping[str, float], rng: random.Random) -> Callable[..., Any]:
+    def run_pair(steps: Sequence[str]) -> tuple[dict[str, float], float]:
+        log_ratios, seconds = rng.choice(pairs)
+        return {step: log_ratios[step] + shift[step] for step in steps}, seconds
+
+    return run_pair
+
+
+def _replay(folder: Path, noise: str, percent: int, moved_to: float | None = None) -> Tally:
+    """With `moved_to`, the recorded pairs are shifted from their true ratio to that one."""
+    pairs, truth = (json.loads((folder / name).read_text()) for name in ("pairs.json", "truth.json"))
+    jobs, tally, rng = jobs_in(folder / "repository"), Tally(), random.Random(0)
+    true = truth[str(percent)]
+    for _ in range(REPLAYED_GATES):
+        contests = []
+        for job in jobs:
+            shift = {s: math.log(moved_to / true[f"{job.case} {s}"]) if moved_to else 0 for s in job.series}
+            run_pair = _resampler(pairs[f"{noise}|{percent}|{job.case}"], shift, rng)
+            contests.append(Contest(str(job.case), job.series, run_pair))
+        settle(contests, BUDGET_SECONDS, THRESHOLD)
+        for contest in contests:
+            for step, found in contest.estimates.items():
+                tally.add(found.verdict, found.low, found.high, moved_to or true[f"{contest.label} {step}"])
+    return tally
+
+
+def replay(folder: Path) -> None:
+    for noise in NOISES:
+        for percent in SLOWDOWNS:
+            print(f"replayed, {noise}, {percent}% slower: {_replay(folder, noise, percent)}")
+        tried = (tenths / 10 for tenths in range(20, 300, 5))
+        caught = next(p for p in tried if _replay(folder, noise, 5, 1 + p / 100).share("regressed") >= 0.9)
+        print(f"replayed, {noise}: the smallest slowdown caught 90% of the time is {caught}%")
+
+
+def live(folder: Path) -> None:
+    repository, truth = folder / "repository", json.loads((folder / "truth.json").read_text())
+
+    def run(*command: str | Path) -> str:
+        return subprocess.run(command, cwd=repository, capture_output=True, text=True).stdout
+
+    for noise in NOISES:
+        with neighbours(noise == "busy"):
+            for percent in SLOWDOWNS:
+                commits, tally = ("base", f"slower-{percent}"), Tally()
+                for _ in range(1 if percent else 2):
+                    gate = run(BIN / "mxbench", "gate", *commits, "-b", PATTERN, "--device", "cpu", "--json")
+                    for case in json.loads(gate)["cases"]:
+                        suite, step = case["benchmark"].split(".")
+                        true = truth[str(percent)][f"{suite}({case['case']}) {step}"]
+                        tally.add(case["verdict"], case["low"], case["high"], true)
+                print(f"live, {noise}, {percent}% slower: {tally}", flush=True)
+                table = run(BIN / "asv", "continuous", *commits, "-b", PATTERN, "--factor", str(1 + THRESHOLD))
+                marks = collections.Counter(re.findall(r"^\| ([+-]) ", table, re.MULTILINE))
+                print(f"  asv continuous, of 6: {marks['+']} slower, {marks['-']} faster", flush=True)
+
+
+if __name__ == "__main__":
+    phases = {phase.__name__: phase for phase in (plant, record, replay, live)}
+    for name in sys.argv[2:] or phases:
+        phases[name](Path(sys.argv[1]).absolute())

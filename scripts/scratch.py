@@ -1,0 +1,78 @@
+"""What the measuring scripts share: a scratch copy of the project, busy neighbours and bare loops."""
+
+import contextlib
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(sys.executable).parent
+# Set these before MXNet is imported, to match a worker.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MXNET_SUBGRAPH_VERBOSE": "0"}
+
+
+def git(folder: Path, *arguments: str) -> str:
+    command = ["git", "-c", "user.name=scratch", "-c", "user.email=scratch@example.invalid", *arguments]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def commit(folder: Path, subject: str) -> str:
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", subject)
+    return git(folder, "rev-parse", "HEAD")
+
+
+def copy_project(folder: Path) -> Path:
+    """A new repository whose one commit is the working tree, without results. It shares our environments."""
+    for name in ("mxbench", "bench_models", "benchmarks"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("asv.conf.json", ".gitignore", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    (ROOT / ".asv/env").mkdir(parents=True, exist_ok=True)
+    (folder / ".asv").mkdir()
+    (folder / ".asv/env").symlink_to(ROOT / ".asv/env")
+    git(folder, "init", "-q", "-b", "main")
+    commit(folder, "Start")
+    return folder
+
+
+@contextlib.contextmanager
+def neighbours(busy: bool) -> Iterator[None]:
+    """A spinning process for each core. Each ends by itself if this one is killed."""
+    spin = f"import os\nwhile os.getppid() == {os.getpid()}: sum(range(10**5))"
+    processes = [subprocess.Popen([sys.executable, "-c", spin]) for _ in os.sched_getaffinity(0) if busy]
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def bare_loop(step: Callable[[], Mapping[str, Any]], count: int) -> float:
+    """Seconds a step, as anyone would time it by hand."""
+    start = time.perf_counter()
+    for _ in range(count):
+        for array in step().values():
+            array.wait_to_read()
+    return (time.perf_counter() - start) / count
+
+
+def paired_ratios(over: Callable[[], float], of: Callable[[], float], count: int) -> list[float]:
+    ratios = []
+    for _ in range(count):
+        values = {measure: measure() for measure in random.sample([over, of], 2)}
+        ratios.append(values[of] / values[over])
+    return ratios
+
+
+def describe(ratios: Sequence[float]) -> str:
+    low, median, high = statistics.quantiles(ratios, n=4)
+    return f"{median:.3f} (quartiles {low:.3f} to {high:.3f}, {len(ratios)} pairs)"
