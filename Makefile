@@ -8,7 +8,7 @@ LOCK := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.1
 
 bench: install
 	$(BIN)/mxbench run -b $(CORE); status=$$?; [ $$status -le 1 ] || exit $$status; \
-	$(BIN)/asv publish && exit $$status
+	$(BIN)/asv publish && $(BIN)/mxbench report && exit $$status
 
 test: .venv/.test
 	$(BIN)/pytest -n 2

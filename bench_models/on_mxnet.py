@@ -24,10 +24,19 @@ def need_matrix_products(device: str, dtype: str) -> None:
 
 
 class Bound:
-    """A symbol bound once. `values` holds its arguments and auxiliary states; `outputs` names its outputs."""
+    """A symbol bound once. `values` holds its arguments and auxiliary states; `outputs` names its outputs.
+
+    A symbol that ends in no loss takes its output's gradient from values["head"].
+    """
 
     def __init__(
-        self, symbol: Any, device: str, values: Values, gradients: Collection[str], outputs: Sequence[str]
+        self,
+        symbol: Any,
+        device: str,
+        values: Values,
+        gradients: Collection[str],
+        outputs: Sequence[str],
+        req: str = "write",
     ) -> None:
         arrays = upload(values, device)
         grads = {name: mx.nd.zeros_like(arrays[name]) for name in gradients}
@@ -36,16 +45,17 @@ class Bound:
             context(device),
             args={name: arrays[name] for name in symbol.list_arguments()},
             args_grad=grads or None,
-            grad_req={name: "write" if name in grads else "null" for name in symbol.list_arguments()},
+            grad_req={name: req if name in grads else "null" for name in symbol.list_arguments()},
             aux_states={name: arrays[name] for name in symbol.list_auxiliary_states()},
         )
         self._outputs = outputs
-        self._gradients = {f"d_{name}": grad for name, grad in grads.items()}
+        self._head = arrays.get("head")
+        self.gradients = {f"d_{name}": grad for name, grad in grads.items()}
 
     def forward(self) -> Arrays:
         return dict(zip(self._outputs, self.executor.forward(is_train=False)))
 
     def forward_backward(self) -> Arrays:
         outputs = self.executor.forward(is_train=True)
-        self.executor.backward()
-        return dict(zip(self._outputs, outputs), **self._gradients)
+        self.executor.backward(self._head)
+        return dict(zip(self._outputs, outputs), **self.gradients)

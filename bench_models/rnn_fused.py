@@ -30,7 +30,9 @@ def build(device: str, dtype: str = "float32", **sizes: Any) -> Workload:
     def unpack(result: Values) -> Values:
         if "d_packed" in result:
             pieces = np.split(result.pop("d_packed"), np.cumsum([part.size for part in parts.values()]))
-            result.update({f"d_{n}": p.reshape(values[n].shape) for n, p in zip(parts, pieces) if n in values})
+            result.update(
+                {f"d_{n}": p.reshape(values[n].shape) for n, p in zip(parts, pieces) if n in values}
+            )
         return result
 
     zero = np.zeros((rnn.layers, rnn.batch, rnn.hidden), dtype)
@@ -45,7 +47,11 @@ def build(device: str, dtype: str = "float32", **sizes: Any) -> Workload:
     )
     last = mx.sym.slice_axis(outputs, axis=0, begin=-1, end=None).reshape((rnn.batch, rnn.hidden))
 
-    arguments = {**{name: value for name, value in values.items() if name not in parts}, "packed": packed, **states}
+    arguments = {
+        **{name: value for name, value in values.items() if name not in parts},
+        "packed": packed,
+        **states,
+    }
     gradients = ["packed", *(name for name in rnn.differentiated() if name not in parts)]
     bound = Bound(rnn_head.symbol(last, rnn.batch), device, arguments, gradients, rnn_head.OUTPUTS)
     return rnn.workload(values, bound.forward, bound.forward_backward, unpack)

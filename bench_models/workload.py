@@ -32,7 +32,8 @@ class Workload:
     forward: Callable[[], Arrays]
     # Training mode. Returns the outputs too, and the gradient of `x` as "d_x". None for inference alone.
     forward_backward: Callable[[], Arrays] | None
-    # The right values of what the steps return, in float64.
+    # The right values of what the steps return, in float64. A key "STEP: name" holds for that step alone,
+    # and "STEP again: name" for its second run, where a step changes the weights.
     reference: Callable[[], Values]
     # The inputs and weights. Two commits' results are compared only where these are equal.
     inputs: Values
@@ -50,5 +51,9 @@ class Workload:
     gradients_need_float64: bool = False
     # False where equal inputs may give unequal results.
     deterministic: bool = True
+    # Set where the workload, and not the case, decides the dtype. It chooses the tolerance.
+    dtype: str = ""
+    # What a reader of this case's numbers must know.
+    note: str = ""
     # Ends whatever `build` started, such as other processes.
     close: Callable[[], None] | None = None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .errors import UserError
+from .model.registry import registered_suites
 from .project import Project
 from .suite import Case, Job, Suite
 from .worker.packages import load_package
@@ -17,10 +18,13 @@ def load_suites(project: Project) -> list[Suite]:
     load_package("benchmarks", folder)
     names = sorted(module.name for module in pkgutil.iter_modules([str(folder)]))
     suites = [suite for name in names if not name.startswith("_") for suite in _suites_in(folder, name)]
+    suites += registered_suites(project.root)
     seen = set()
     for suite in suites:
         if not re.fullmatch(r"\w+", suite.name) or suite.name in seen:
-            raise UserError(f"The suite name {suite.name!r} must be unique, and of letters, digits and _ alone.")
+            raise UserError(
+                f"The suite name {suite.name!r} must be unique, and of letters, digits and _ alone."
+            )
         seen.add(suite.name)
     return suites
 
@@ -55,6 +59,8 @@ def select(suites: Sequence[Suite], size: str, patterns: Sequence[str] = ()) -> 
         return [job for job in jobs if job.series]
 
     if jobs := matching(size):
+        if faults := [job.case.suite.fault for job in jobs if job.case.suite.fault]:
+            raise UserError(faults[0])
         return jobs
     remedy = "It does with --size full." if matching("full") else "`mxbench list` shows the names."
     raise UserError(f"No benchmark matches {' or '.join(map(repr, patterns))} at size {size}. {remedy}")

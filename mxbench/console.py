@@ -31,9 +31,16 @@ def complain(message: str) -> None:
 @contextlib.contextmanager
 def progress(total: int) -> Iterator[Callable[[str], None]]:
     """Yields a function to call as each item starts. Off a terminal, it prints a line an item."""
-    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
     # No refresh thread: it would compete with the measurement for a core.
-    bar = Progress(*columns, console=_stderr, transient=True, auto_refresh=False, disable=not _stderr.is_terminal)
+    bar = Progress(
+        *columns, console=_stderr, transient=True, auto_refresh=False, disable=not _stderr.is_terminal
+    )
     task, started = bar.add_task("", total=total), 0
 
     def start(label: str) -> None:

@@ -22,7 +22,9 @@ class Revision:
     commit: str
     subject: str
     date: int  # milliseconds, as asv keeps them
-    depth: int  # how many commits lead up to it, which orders history where dates do not
+    # History is ordered by these two: the committer's date in seconds, and how many commits lead up to it.
+    committed: int
+    depth: int
     models: Path
 
 
@@ -66,15 +68,22 @@ class Project:
         """A commit; by default HEAD, or with no git the present files under a hash of their contents."""
         if not self.is_checkout:
             if name not in (None, "HEAD"):
-                raise UserError(f"{self.root} is not a git checkout of mxbench, so it has no commit {name!r}.")
+                raise UserError(
+                    f"{self.root} is not a git checkout of mxbench, so it has no commit {name!r}."
+                )
             return self._unversioned()
         name = name or "HEAD"
-        commit = self._git("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}", check=False)
+        commit = self._git(
+            "rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}", check=False
+        )
         if not commit:
-            raise UserError(f"git knows no commit {name!r} here. A shallow clone needs `git fetch --unshallow`.")
-        date, _, subject = self._git("log", "-1", "--no-show-signature", "--format=%at %s", commit).partition(" ")
+            raise UserError(
+                f"git knows no commit {name!r} here. A shallow clone needs `git fetch --unshallow`."
+            )
+        described = self._git("log", "-1", "--no-show-signature", "--format=%at %ct %s.", commit)
+        date, committed, subject = described[:-1].split(" ", 2)
         depth = int(self._git("rev-list", "--count", commit))
-        return Revision(commit, subject, int(date) * 1000, depth, self._export(commit))
+        return Revision(commit, subject, int(date) * 1000, int(committed), depth, self._export(commit))
 
     def uncommitted(self) -> list[str]:
         """The files in bench_models that differ from HEAD."""
@@ -86,8 +95,8 @@ class Project:
     def _unversioned(self) -> Revision:
         files = sorted(self.working_models.rglob("*.py"))
         digest = hashlib.sha1(b"".join(file.read_bytes() for file in files)).hexdigest()
-        date = int(max(file.stat().st_mtime for file in files)) * 1000
-        return Revision(digest, "installed workloads", date, 0, self.working_models)
+        date = int(max(file.stat().st_mtime for file in files))
+        return Revision(digest, "installed workloads", date * 1000, date, 0, self.working_models)
 
     def _export(self, commit: str) -> Path:
         """Each version gets a folder that never changes, so no run can see another's commit."""

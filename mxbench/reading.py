@@ -27,6 +27,7 @@ class Reading:
     # "items", "flops" and "bytes" in one step, where the workload counts them
     work: Mapping[str, float] = field(default_factory=dict)
     facts: Mapping[str, str] = field(default_factory=dict)
+    source: str = ""  # a digest of the workload's code
 
     @property
     def suite(self) -> str:
@@ -35,6 +36,12 @@ class Reading:
     @property
     def series(self) -> str:
         return self.benchmark.rpartition(".")[2]
+
+    @property
+    def p99(self) -> float | None:
+        """The 99th percentile of a step's time, where enough single steps were timed to have one."""
+        enough = self.number == 1 and len(self.samples) >= 100
+        return statistics.quantiles(self.samples, n=100, method="inclusive")[-1] if enough else None
 
     def rate(self, what: str) -> float | None:
         """Items, flops or bytes a second."""

@@ -8,6 +8,7 @@ from . import console
 from .environments import environment_name
 from .measure.readings import measure
 from .measure.rig import Rig
+from .measure.rounds import Plan
 from .project import Project, Revision
 from .reading import Reading, differences
 from .store import folder
@@ -17,7 +18,7 @@ from .suite import Job, Suite
 
 @dataclass(frozen=True)
 class Options:
-    rounds: int | None = None
+    plan: Plan
     skip: Collection[str] = ()  # a series already stored with one of these statuses is not measured again
     append: bool = False
 
@@ -29,7 +30,9 @@ def open_results(
     folder.check_machine(results, machine)
     folder.save_machine(results, machine)
     folder.save_benchmarks(results, suites)
-    return ResultFile.open(results, machine["machine"], environment_name(rig.device.kind, rig.python), revision)
+    return ResultFile.open(
+        results, machine["machine"], environment_name(rig.device.kind, rig.python), revision
+    )
 
 
 def run_jobs(
@@ -48,11 +51,15 @@ def run_jobs(
             start(str(job.case))
             kept = _stored(rig, job, file, options.skip) if file else {}
             wanted = Job(job.case, [series for series in job.series if series not in kept])
-            readings = measure(rig, wanted, models, options.rounds)
+            readings = measure(rig, wanted, models, options.plan)
             if file and readings and not rig.skips(job.case):
                 for old in file.add(readings, options.append):
                     changes = differences(old.facts, readings[0].facts)
-                    why = f"other conditions ({'; '.join(changes)})" if changes else "another version or no warning"
+                    why = (
+                        f"other conditions ({'; '.join(changes)})"
+                        if changes
+                        else "another version or no warning"
+                    )
                     warn_once(f'{file.path.name} had results with {why}. They stay in it, under "replaced".')
                 file.save()
             for warning in (warning for reading in readings for warning in reading.warnings):

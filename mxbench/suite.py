@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Params = Mapping[str, Any]
@@ -35,6 +35,10 @@ class Suite:
     small: Sequence[Params]
     # What the `full` size adds to `small`.
     full: Sequence[Params] = ()
+    # Awkward cases that `mxbench verify` checks and nothing times.
+    checks: Sequence[Params] = ()
+    # False where the `full` cases are only bigger, and too big to check.
+    verifies_full: bool = True
     # The module in bench_models, where it is not `name`.
     workload: str | None = None
     # Further arguments of `build`, which are no part of a case's name.
@@ -48,6 +52,8 @@ class Suite:
     floor: str | None = None
     # What a reader of the numbers must know. It is printed under them.
     note: str = ""
+    # Why the suite cannot run, such as a registered checkpoint's missing file. Choosing it is then an error.
+    fault: str = ""
 
     @property
     def series(self) -> list[str]:
@@ -65,6 +71,9 @@ class Suite:
     def cases(self, size: str) -> list["Case"]:
         listed = [Case(self, params) for params in (*self.small, *(self.full if size == "full" else ()))]
         return list({case.name: case for case in listed}.values())
+
+    def for_verifying(self) -> "Suite":
+        return replace(self, small=[*self.small, *self.checks], full=self.full if self.verifies_full else ())
 
 
 @dataclass(frozen=True)

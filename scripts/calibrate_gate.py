@@ -1,7 +1,7 @@
 """Measures the gate's error rates: `python -m scripts.calibrate_gate FOLDER [PHASE...]`, about 25 minutes.
 
-plant   makes commits that add a real matrix product to each step, and finds the true ratios with bare loops
-record  stores real pairs, quiet and beside busy neighbours
+plant   makes commits that add a real matrix product to each step
+record  stores true ratios from bare loops, and real pairs, quiet and beside busy neighbours
 replay  resamples those pairs through the gate's own schedule and rule
 live    runs `mxbench gate` and `asv continuous` on the same commits
 """
@@ -9,6 +9,7 @@ live    runs `mxbench gate` and `asv continuous` on the same commits
 import collections
 import dataclasses
 import importlib
+import itertools
 import json
 import math
 import os
@@ -30,6 +31,7 @@ from mxbench.machine.device import Device
 from mxbench.measure.rig import Rig
 from mxbench.project import Project
 from mxbench.suite import Job
+from mxbench.worker.packages import load_package
 
 from .scratch import BIN, ONE_THREAD, bare_loop, commit, copy_project, git, neighbours, paired_ratios
 
@@ -40,7 +42,7 @@ PATTERN = (
 )
 SLOWDOWNS = (0, 5, 10)
 NOISES = ("quiet", "busy")
-RECORDED_PAIRS = 48
+RECORDED_PAIRS = 32
 REPLAYED_GATES = 200
 THRESHOLD = 0.02
 
@@ -68,61 +70,70 @@ def jobs_in(repository: Path) -> list[Job]:
 
 
 def plant(folder: Path) -> None:
-    os.environ.update(ONE_THREAD)
     repository = copy_project(folder / "repository")
     git(repository, "tag", "base")
-    truth: dict[int, dict[str, float]] = {percent: {} for percent in SLOWDOWNS}
     for percent in SLOWDOWNS:
         rows: dict[str, dict[int, dict[str, int]]] = {}
-        for job in jobs_in(repository):
-            for step in job.series:
-                truth[percent][f"{job.case} {step}"] = 1.0
-                if percent:
-                    size, truth[percent][f"{job.case} {step}"] = _size_slowdown(job, step, 1 + percent / 100)
-                    rows.setdefault(job.case.suite.name, {}).setdefault(job.case.params["batch"], {})[step] = size
+        for job in jobs_in(repository) if percent else ():
+            sizes = {step: _size_slowdown(job, step, 1 + percent / 100) for step in job.series}
+            rows.setdefault(job.case.suite.name, {})[job.case.params["batch"]] = sizes
         git(repository, "checkout", "base", "--", "bench_models")
-        for name, sizes in rows.items():
+        for name, by_batch in rows.items():
             with (repository / "bench_models" / f"{name}.py").open("a") as file:
-                file.write(PLANTED + WRAPPED.format(rows=sizes))
+                file.write(PLANTED + WRAPPED.format(rows=by_batch))
         git(repository, "tag", f"slower-{percent}", commit(repository, f"Be {percent}% slower"))
-    (folder / "truth.json").write_text(json.dumps(truth, indent=1))
-    print(json.dumps(truth, indent=1))
 
 
-def _size_slowdown(job: Job, step: str, target: float) -> tuple[int, float]:
-    """The rows of an extra product that gives about that ratio, and the ratio that a long run then finds."""
+def _bare_ratios(plain: Any, slower: Any, pairs: int) -> list[float]:
+    count = math.ceil(0.015 / min(bare_loop(slower, 3), bare_loop(plain, 3)))
+    return paired_ratios(lambda: bare_loop(plain, count), lambda: bare_loop(slower, count), pairs)
+
+
+def _size_slowdown(job: Job, step: str, target: float) -> int:
+    """The rows of an extra product that gives about that ratio."""
     planted: dict[str, Any] = {}
     exec(PLANTED, planted)
-    module = importlib.import_module(f"bench_models.{job.case.suite.name}")
-
-    def ratio(rows: int, builds: int) -> float:
-        ratios = []
-        for _ in range(builds):
-            plain = getattr(module.build("cpu", **job.case.params), step)
-            slower = planted["_slower"](plain, rows)
-            count = math.ceil(0.01 / min(bare_loop(slower, 3), bare_loop(plain, 3)))
-            ratios += paired_ratios(lambda: bare_loop(plain, count), lambda: bare_loop(slower, count), 25)  # noqa: B023
-        return statistics.median(ratios)
-
+    plain = getattr(
+        importlib.import_module(f"bench_models.{job.case.suite.name}").build("cpu", **job.case.params), step
+    )
     rows = 100
-    for builds in (1, 2, 3, 4):
-        rows = max(1, round(rows * min(3, (target - 1) / max(ratio(rows, builds) - 1, 0.005))))
-    return rows, ratio(rows, 12)
+    for pairs in (15, 25, 40, 60):
+        ratio = statistics.median(_bare_ratios(plain, planted["_slower"](plain, rows), pairs))
+        rows = max(1, round(rows * min(3, (target - 1) / max(ratio - 1, 0.005))))
+    return rows
+
+
+def _true_ratio(job: Job, step: str, sides: Sequence[Side]) -> float:
+    """From bare loops that take turns in this process, over several builds of each side."""
+    modules, ratios = [], []
+    for side in sides:
+        load_package("bench_models", side.models)
+        modules.append(importlib.import_module(f"bench_models.{job.case.suite.name}"))
+    for _ in range(10):
+        plain, slower = (getattr(module.build("cpu", **job.case.params), step) for module in modules)
+        ratios += _bare_ratios(plain, slower, 24)
+    return statistics.median(ratios)
 
 
 def record(folder: Path) -> None:
-    project, pairs = Project(folder / "repository"), {}
+    project, pairs, truth = Project(folder / "repository"), {}, {}
     with Rig(project, Device(None)) as rig:
-        for noise in NOISES:
+        for noise, percent, job in itertools.product(NOISES, SLOWDOWNS, jobs_in(project.root)):
+            base, head = (
+                Side(name, rig, project.revision(name).models) for name in ("base", f"slower-{percent}")
+            )
+            key = f"{noise} {percent} {job.case}"
             with neighbours(noise == "busy"):
-                for percent in SLOWDOWNS:
-                    base, head = (Side(n, rig, project.revision(n).models) for n in ("base", f"slower-{percent}"))
-                    for job in jobs_in(project.root):
-                        trial = Trial(job, (base, head))
-                        found = [trial.run_pair(job.series) for _ in range(RECORDED_PAIRS)]
-                        pairs[f"{noise}|{percent}|{job.case}"] = found
-                        (folder / f"raw|{noise}|{percent}|{job.case}").write_text(json.dumps([m.turns for m in trial.matches]))
+                truth[key] = {
+                    step: _true_ratio(job, step, (base, head)) if percent else 1.0 for step in job.series
+                }
+                trial = Trial(job, (base, head))
+                pairs[key] = [trial.run_pair(job.series) for _ in range(RECORDED_PAIRS)]
+            print(
+                f"true ratios, {key}: {', '.join(f'{s} {r:.3f}' for s, r in truth[key].items())}", flush=True
+            )
     (folder / "pairs.json").write_text(json.dumps(pairs))
+    (folder / "truth.json").write_text(json.dumps(truth))
 
 
 @dataclasses.dataclass
@@ -155,17 +166,17 @@ def _replay(folder: Path, noise: str, percent: int, moved_to: float | None = Non
     """With `moved_to`, the recorded pairs are shifted from their true ratio to that one."""
     pairs, truth = (json.loads((folder / name).read_text()) for name in ("pairs.json", "truth.json"))
     jobs, tally, rng = jobs_in(folder / "repository"), Tally(), random.Random(0)
-    true = truth[str(percent)]
+    true = {str(job.case): truth[f"{noise} {percent} {job.case}"] for job in jobs}
     for _ in range(REPLAYED_GATES):
         contests = []
         for job in jobs:
-            shift = {s: math.log(moved_to / true[f"{job.case} {s}"]) if moved_to else 0 for s in job.series}
-            run_pair = _resampler(pairs[f"{noise}|{percent}|{job.case}"], shift, rng)
+            shift = {s: math.log(moved_to / true[str(job.case)][s]) if moved_to else 0 for s in job.series}
+            run_pair = _resampler(pairs[f"{noise} {percent} {job.case}"], shift, rng)
             contests.append(Contest(str(job.case), job.series, run_pair))
         settle(contests, BUDGET_SECONDS, THRESHOLD)
         for contest in contests:
             for step, found in contest.estimates.items():
-                tally.add(found.verdict, found.low, found.high, moved_to or true[f"{contest.label} {step}"])
+                tally.add(found.verdict, found.low, found.high, moved_to or true[contest.label][step])
     return tally
 
 
@@ -175,6 +186,10 @@ def replay(folder: Path) -> None:
             print(f"replayed, {noise}, {percent}% slower: {_replay(folder, noise, percent)}")
         tried = (tenths / 10 for tenths in range(20, 300, 5))
         caught = next(p for p in tried if _replay(folder, noise, 5, 1 + p / 100).share("regressed") >= 0.9)
+        for percent in SLOWDOWNS[1:]:
+            print(
+                f"replayed, {noise}, shifted to exactly {percent}%: {_replay(folder, noise, percent, 1 + percent / 100)}"
+            )
         print(f"replayed, {noise}: the smallest slowdown caught 90% of the time is {caught}%")
 
 
@@ -192,15 +207,18 @@ def live(folder: Path) -> None:
                     gate = run(BIN / "mxbench", "gate", *commits, "-b", PATTERN, "--device", "cpu", "--json")
                     for case in json.loads(gate)["cases"]:
                         suite, step = case["benchmark"].split(".")
-                        true = truth[str(percent)][f"{suite}({case['case']}) {step}"]
+                        true = truth[f"{noise} {percent} {suite}({case['case']})"][step]
                         tally.add(case["verdict"], case["low"], case["high"], true)
                 print(f"live, {noise}, {percent}% slower: {tally}", flush=True)
-                table = run(BIN / "asv", "continuous", *commits, "-b", PATTERN, "--factor", str(1 + THRESHOLD))
+                table = run(
+                    BIN / "asv", "continuous", *commits, "-b", PATTERN, "--factor", str(1 + THRESHOLD)
+                )
                 marks = collections.Counter(re.findall(r"^\| ([+-]) ", table, re.MULTILINE))
                 print(f"  asv continuous, of 6: {marks['+']} slower, {marks['-']} faster", flush=True)
 
 
 if __name__ == "__main__":
+    os.environ.update(ONE_THREAD)
     phases = {phase.__name__: phase for phase in (plant, record, replay, live)}
     for name in sys.argv[2:] or phases:
         phases[name](Path(sys.argv[1]).absolute())

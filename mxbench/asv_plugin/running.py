@@ -22,6 +22,7 @@ from ..locks import hold_checkout
 from ..machine.device import Device, choose_device, choose_size
 from ..machine.identity import describe_machine
 from ..measure.rig import Rig, choose_timeout
+from ..measure.rounds import Plan
 from ..project import Project
 from ..reading import FAILED, NOT_AVAILABLE, OK, Reading
 from ..run import Options, open_results, run_jobs, warn_of_uncommitted
@@ -78,7 +79,9 @@ def _measuring(original: Callable[..., Any], conf: Any, **arguments: Any) -> Any
     with _command(conf, arguments) as command:
         status = original(conf, **arguments)
     if command.notes and OK not in command.notes:
-        raise errors.UserError(f"Nothing was measured: {command.notes.get(FAILED) or command.notes[NOT_AVAILABLE]}.")
+        raise errors.UserError(
+            f"Nothing was measured: {command.notes.get(FAILED) or command.notes[NOT_AVAILABLE]}."
+        )
     return status
 
 
@@ -89,7 +92,9 @@ def _command(conf: Any, arguments: dict[str, Any]) -> Iterator[_Command]:
     jobs = select(load_suites(project), choose_size(None, device), patterns)
     machine = describe_machine(device, arguments.get("machine"))
     # asv would skip a whole benchmark of which one case is stored.
-    skip = [OK, NOT_AVAILABLE] * arguments.pop("skip_successful", False) + [FAILED] * arguments.pop("skip_failed", False)
+    skip = [OK, NOT_AVAILABLE] * arguments.pop("skip_successful", False) + [FAILED] * arguments.pop(
+        "skip_failed", False
+    )
     if "parallel" in arguments:
         arguments["parallel"] = 1  # there is nothing to build
     with contextlib.ExitStack() as stack:
@@ -146,7 +151,9 @@ def _discover(original: Callable[..., Any], conf: Any, regex: Any = None, **_: A
         for series in job.series:
             cases.setdefault(job.case.benchmark(series), []).append(repr(job.case.name))
     entries = folder.describe_benchmarks(suites)
-    return Benchmarks(conf, [{**entry, "params": [cases[entry["name"]]]} for entry in entries if entry["name"] in cases])
+    return Benchmarks(
+        conf, [{**entry, "params": [cases[entry["name"]]]} for entry in entries if entry["name"] in cases]
+    )
 
 
 def _run_benchmarks(
@@ -162,7 +169,9 @@ def _run_benchmarks(
     command, attributes = _active[0], dict(extra_params or {})
     results = results or Results.unnamed()
     if unknown := attributes.keys() - {"rounds", "timeout"}:
-        raise errors.UserError(f"mxbench chooses {', '.join(sorted(unknown))} itself; -a takes rounds and timeout.")
+        raise errors.UserError(
+            f"mxbench chooses {', '.join(sorted(unknown))} itself; -a takes rounds and timeout."
+        )
     # With -a rounds=N and interleaving, asv calls once for each round.
     rounds = 1 if quick or (run_rounds and "rounds" in attributes) else attributes.get("rounds")
     log.flush()
@@ -171,7 +180,13 @@ def _run_benchmarks(
     file = open_results(command.results, rig, command.machine, revision, load_suites(command.project))
     by_benchmark: dict[str, list[Reading]] = {}
     jobs = [Job(j.case, [s for s in j.series if j.case.benchmark(s) in benchmarks]) for j in command.jobs]
-    for readings in run_jobs(rig, [job for job in jobs if job.series], revision.models, file, Options(rounds, command.skip, append_samples)):
+    for readings in run_jobs(
+        rig,
+        [job for job in jobs if job.series],
+        revision.models,
+        file,
+        Options(Plan(rounds), command.skip, append_samples),
+    ):
         for reading in readings:
             by_benchmark.setdefault(reading.benchmark, []).append(reading)
             command.notes.setdefault(reading.status, reading.note)
@@ -195,7 +210,9 @@ def _show(results: Results, benchmark: dict[str, Any], readings: Sequence[Readin
     log.step()
     log.info(benchmark["name"], reserve_space=True)
     runner.log_benchmark_result(results, benchmark)
-    for note in dict.fromkeys(f"{r.case}: {r.note}" if r.status == FAILED else r.note for r in readings if r.note):
+    for note in dict.fromkeys(
+        f"{r.case}: {r.note}" if r.status == FAILED else r.note for r in readings if r.note
+    ):
         log.info(console.plain(note).plain, color="default")
 
 

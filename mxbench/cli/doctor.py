@@ -44,10 +44,18 @@ def main(arguments: argparse.Namespace) -> int:
 def _host(project: Project) -> Iterator[Finding]:
     load, cores = os.getloadavg()[0], len(os.sched_getaffinity(0))
     if load > cores / 2:
-        yield "warning", "load", f"The load is {load:.1f} on {cores} cores: stop other work, or use `mxbench gate`."
+        yield (
+            "warning",
+            "load",
+            f"The load is {load:.1f} on {cores} cores: stop other work, or use `mxbench gate`.",
+        )
     governor = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
     if governor.exists() and (name := governor.read_text().strip()) != "performance":
-        yield "warning", "clock", f"The CPU's governor is {name}: run `cpupower frequency-set -g performance`."
+        yield (
+            "warning",
+            "clock",
+            f"The CPU's governor is {name}: run `cpupower frequency-set -g performance`.",
+        )
     if (free := shutil.disk_usage(project.root).free / 2**30) < 5:
         yield "warning", "disk", f"{free:.1f} GiB are free, and the CUDA environment takes 3.6: free some."
     if changed := project.uncommitted():
@@ -68,15 +76,31 @@ def _rig(rig: Rig) -> Iterator[Finding]:
     for name, harmful in (("MXNET_ENGINE_TYPE", "NaiveEngine"), ("CUDA_LAUNCH_BLOCKING", "1")):
         if facts.get(name) == harmful:
             yield "warning", "settings", f"{name}={harmful} is for debugging and slows every step: unset it."
-    yield "ok", "PyTorch", "The twin is installed." if has_torch_extra() else "`make torch` adds the optional twin."
+    yield (
+        "ok",
+        "PyTorch",
+        "The twin is installed." if has_torch_extra() else "`make torch` adds the optional twin.",
+    )
 
 
 def _card(card: Card, standing: set[str]) -> Iterator[Finding]:
     if card.fault:
-        yield "warning", "NVML", f"{card.fault}, so memory and energy are n/a: repair the driver until nvidia-smi works."
+        yield (
+            "warning",
+            "NVML",
+            f"{card.fault}, so memory and energy are n/a: repair the driver until nvidia-smi works.",
+        )
         return
-    yield "ok", "card", ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in card.facts().items()) + "."
+    yield (
+        "ok",
+        "card",
+        ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in card.facts().items()) + ".",
+    )
     if card.used_bytes() is None and card.processes() is None:
-        yield "warning", "NVML", "It refuses memory queries, so memory is n/a: run with more rights, or off MIG."
+        yield (
+            "warning",
+            "NVML",
+            "It refuses memory queries, so memory is n/a: run with more rights, or off MIG.",
+        )
     for warning in sorted(standing | card.warnings(ours=0)):
         yield "warning", "card", warning

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..reading import FAILED, OK, Reading
+from .. import errors
+from ..reading import FAILED, NOT_AVAILABLE, OK, Reading
 from ..suite import STEPS, Case
 from ..units import digits, readable
 from .output import print_lines, print_table
@@ -24,6 +25,7 @@ def as_json(machine: Mapping[str, str], measured: Measured) -> dict[str, Any]:
             "note": r.note or None,
             "warnings": r.warnings,
             "quartiles": r.quartiles,
+            "p99": r.p99,
             "samples": r.samples,
             "samples_per_second": r.rate("items"),
             "flops_per_second": r.rate("flops"),
@@ -41,9 +43,13 @@ def machine_json(machine: Mapping[str, str]) -> dict[str, str | None]:
     return {"name": machine["machine"], "device": machine["device"], "gpu": machine["gpu"] or None}
 
 
-def print_results(machine: Mapping[str, str], measured: Measured) -> None:
+def measured_on(machine: Mapping[str, str]) -> str:
     where = machine["gpu"] or f"the CPU ({machine['cpu']}): these are not GPU results"
-    print_lines([f"Measured on {where}.", ""])
+    return f"Measured on {where}."
+
+
+def print_results(machine: Mapping[str, str], measured: Measured) -> None:
+    print_lines([measured_on(machine), ""])
     floors = _floors(measured)
     for name, group in itertools.groupby(measured, key=lambda item: item[0].suite.name):
         cases = list(group)
@@ -52,6 +58,8 @@ def print_results(machine: Mapping[str, str], measured: Measured) -> None:
         title = " ".join([name, *(f"{key}={value}" for key, value in shared.items())])
         print_table(rows, left={"case", "step"}, title=title)
     print_lines(_notes(measured))
+    if any(_over_floor(case, reading, floors) for case, readings in measured for reading in readings):
+        print("× floor divides times taken at different moments, so it is only as steady as this machine.")
 
 
 def _shared_params(cases: Sequence[Case]) -> dict[str, Any]:
@@ -69,7 +77,10 @@ def _over_floor(case: Case, reading: Reading, floors: Mapping[tuple[str, str], f
 
 
 def _rows(
-    case: Case, readings: Sequence[Reading], shared: Mapping[str, Any], floors: Mapping[tuple[str, str], float | None]
+    case: Case,
+    readings: Sequence[Reading],
+    shared: Mapping[str, Any],
+    floors: Mapping[tuple[str, str], float | None],
 ) -> Iterator[dict[str, str]]:
     by_series = {reading.series: reading for reading in readings}
     label = " ".join(f"{key}={value}" for key, value in case.params.items() if key not in shared)
@@ -78,7 +89,10 @@ def _rows(
         if timed := by_series.get(step):
             row = {
                 "time": _value(timed),
-                "spread": f"±{(q[1] - q[0]) / 2 / timed.value:.1%}" if (q := timed.quartiles) and timed.value else "",
+                "spread": f"±{(q[1] - q[0]) / 2 / timed.value:.1%}"
+                if (q := timed.quartiles) and timed.value
+                else "",
+                "99th percentile": readable(timed.p99, "seconds") if timed.p99 else "",
                 "samples/s": _scaled(timed.rate("items"), 1),
                 "GFLOP/s": _scaled(timed.rate("flops"), 1e9),
                 "GB/s": _scaled(timed.rate("bytes"), 1e9),
@@ -86,7 +100,9 @@ def _rows(
             }
         if step == case.suite.main_step:
             columns = {"cold start": "cold_start", "GPU memory": "gpu_memory", "energy": "energy"}
-            row |= {title: _value(by_series[series]) for title, series in columns.items() if series in by_series}
+            row |= {
+                title: _value(by_series[series]) for title, series in columns.items() if series in by_series
+            }
         if row:
             yield {"case": label, "step": step, **row}
             label = ""
@@ -95,7 +111,11 @@ def _rows(
 def _value(reading: Reading) -> str:
     if reading.value is None:
         return reading.status
-    return readable(reading.value, reading.unit) + ("*" if reading.note else "") + ("!" if reading.warnings else "")
+    return (
+        readable(reading.value, reading.unit)
+        + ("*" if reading.note else "")
+        + ("!" if reading.warnings else "")
+    )
 
 
 def _scaled(value: float | None, unit: float) -> str:
@@ -117,3 +137,12 @@ def _notes(measured: Measured) -> Iterator[str]:
                 yield f"n/a: {reading.series}: {reading.note}"
         if case.suite.note and timed:
             yield f"{case.suite.name}: {case.suite.note}"
+
+
+def exit_status(measured: Measured) -> int:
+    by_status: Mapping[str, str] = {r.status: r.note for _, readings in measured for r in reversed(readings)}
+    if FAILED in by_status:
+        return errors.FAILED
+    if OK not in by_status:
+        raise errors.UserError(f"Nothing was measured: {by_status[NOT_AVAILABLE]}.")
+    return errors.OK

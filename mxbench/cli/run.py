@@ -1,26 +1,30 @@
 """`mxbench run`"""
 
 import argparse
-from collections.abc import Mapping
 
-from .. import console, errors
+from .. import console
 from ..catalogue import load_suites
 from ..machine.identity import describe_machine
+from ..measure.rounds import Plan
 from ..project import Project
-from ..reading import FAILED, NOT_AVAILABLE, OK
+from ..reading import NOT_AVAILABLE, OK
 from ..run import Options, open_results, run_jobs, warn_of_uncommitted
 from . import options
 from .output import print_json
-from .results_view import Measured, as_json, print_results
+from .results_view import as_json, exit_status, print_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_rig(parser)
-    parser.add_argument("--machine", metavar="NAME", help="store under this name (default: from the hardware)")
+    parser.add_argument(
+        "--machine", metavar="NAME", help="store under this name (default: from the hardware)"
+    )
     parser.add_argument("--skip-existing", action="store_true", help="go on from an interrupted run")
     parser.add_argument("--quick", action="store_true", help="one process a case; nothing is stored")
-    parser.add_argument("--working-tree", action="store_true", help="include uncommitted changes; nothing is stored")
+    parser.add_argument(
+        "--working-tree", action="store_true", help="include uncommitted changes; nothing is stored"
+    )
     options.add_json(parser)
 
 
@@ -29,7 +33,10 @@ def main(arguments: argparse.Namespace) -> int:
     rig = options.make_rig(project, arguments)
     jobs = options.choose_jobs(project, arguments, rig.device)
     machine = describe_machine(rig.device, arguments.machine)
-    how = Options(rounds=1 if arguments.quick else None, skip=(OK, NOT_AVAILABLE) if arguments.skip_existing else ())
+    how = Options(
+        Plan(rounds=1 if arguments.quick else None),
+        skip=(OK, NOT_AVAILABLE) if arguments.skip_existing else (),
+    )
     with rig:
         rig.prepare(jobs)
         models, file = project.working_models, None
@@ -52,12 +59,3 @@ def main(arguments: argparse.Namespace) -> int:
         print_results(machine, measured)
     console.say(f"Stored in {file.path}." if file and file.path.exists() else "Nothing was stored.")
     return exit_status(measured)
-
-
-def exit_status(measured: Measured) -> int:
-    by_status: Mapping[str, str] = {r.status: r.note for _, readings in measured for r in reversed(readings)}
-    if FAILED in by_status:
-        return errors.FAILED
-    if OK not in by_status:
-        raise errors.UserError(f"Nothing was measured: {by_status[NOT_AVAILABLE]}.")
-    return errors.OK

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import console, errors
+from ..catalogue import load_suites, select
+from ..machine.device import choose_size
 from ..project import Project
 from ..reading import FAILED, OK
 from ..verify import EXACT, Verdict, verify
@@ -21,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     project = Project.find()
     rig = options.make_rig(project, arguments, EXACT)
-    jobs = options.choose_jobs(project, arguments, rig.device)
+    suites = [suite.for_verifying() for suite in load_suites(project)]
+    jobs = select(suites, choose_size(arguments.size, rig.device), arguments.bench)
     verdicts = []
     with rig:
         rig.prepare(jobs)
@@ -62,11 +65,15 @@ def _print(verdicts: Sequence[Verdict]) -> None:
         if not verdict.checks:
             row[case.dtype] = verdict.status
         for dtype in {check.dtype for check in verdict.checks}:
-            worst = max((check for check in verdict.checks if check.dtype == dtype), key=lambda check: check.error)
+            worst = max(
+                (check for check in verdict.checks if check.dtype == dtype), key=lambda check: check.error
+            )
             row[dtype] = f"{worst.error:.1e}" if worst.passes else f"FAILED {worst.error:.1e}"
     print_table(list(rows.values()), left={"workload", "case"}, title="Worst relative error")
     print_lines(
-        f"{v.status}: {v.case if v.status == FAILED else v.case.suite.name}: {v.note}" for v in verdicts if v.note
+        f"{v.status}: {v.case if v.status == FAILED else v.case.suite.name}: {v.note}"
+        for v in verdicts
+        if v.note
     )
     passed, failed = (sum(verdict.status == status for verdict in verdicts) for status in (OK, FAILED))
     print(f"Cases: {passed} right, {failed} wrong, {len(verdicts) - passed - failed} n/a.")

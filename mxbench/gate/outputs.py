@@ -3,7 +3,9 @@
 import contextlib
 import os
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ..suite import Case
 from ..verify import run_checks, worst
@@ -25,7 +27,7 @@ class _NotComparable(Exception):
 def compare_outputs(base: Side, head: Side, case: Case) -> Outputs:
     """The sides run one after the other, so they need not fit on the card together."""
 
-    def errors_in(dtype: str) -> tuple[dict[str, float], bool]:
+    def errors_in(dtype: str) -> tuple[dict[str, float], Mapping[str, Any]]:
         changes = {} if dtype == case.dtype else {"dtype": dtype}
         with tempfile.TemporaryFile() as file:  # it has no name, so a kill leaves nothing behind
             path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
@@ -40,7 +42,7 @@ def compare_outputs(base: Side, head: Side, case: Case) -> Outputs:
                 if second.call("values.fingerprint") != fingerprint:
                     raise _NotComparable("the two sides have different inputs or weights")
                 errors = second.call("values.against_saved", path=path)
-        return errors, first.flags["gradients_need_float64"] or second.flags["gradients_need_float64"]
+        return errors, second.flags
 
     try:
         check = worst(run_checks(case.dtype, errors_in))

@@ -10,15 +10,15 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..measure.rounds import time_case
+from ..measure.rounds import Plan, time_case
 from ..suite import Case
+from .cores import SHARED, choose_cores
 from .sides import Player, Side
 
 TURNS_SECONDS = 0.2  # for each step, in each set of processes
 FEWEST_TURNS = 4
 TURN_SECONDS = 0.001  # shorter steps are timed several in a row
 LONG_STEP_SECONDS = 0.1  # on the CPU, one such step is warm-up enough
-OVERLAP = 0.2  # Python's share of the CPU time, above which it gets a core of its own
 
 Entry = tuple[Side, Case]
 
@@ -59,12 +59,12 @@ def take_turns(entries: Sequence[Entry], steps: Sequence[str], fewest_turns: int
         main_step = entries[0][1].suite.main_step
         match.cold = turn(main_step)
         cards = [side.rig.card for side, _ in entries if side.rig.card]
+        if not cards and not freeze:
+            python_core, engine_core = choose_cores()
+            everyone("cores.pin", python_core=python_core, engine_core=engine_core)
+            match.warnings |= {SHARED} if python_core == engine_core else set()
         for step in reversed(steps):
             seconds = min(match.cold if step == main_step else turn(step))
-            if not cards and not freeze:
-                short = seconds < LONG_STEP_SECONDS
-                overlaps = not short or max(everyone("session.python_share", step=step)) > OVERLAP
-                everyone("session.pin", **_cores(overlaps))
             if cards or seconds < LONG_STEP_SECONDS:
                 seconds = min(warm["seconds"] for warm in everyone("session.warm_up", step=step))
             number, deadline = math.ceil(TURN_SECONDS / seconds), time.monotonic() + TURNS_SECONDS
@@ -83,21 +83,13 @@ def alternate(entries: Sequence[Entry], steps: Sequence[str]) -> Match:
     for i in _shuffled(len(entries)):
         side, case = entries[i]
         with side.blamed():
-            timings[i] = time_case(side.rig, case, side.models, steps, rounds=1)
+            timings[i] = time_case(side.rig, case, side.models, steps, Plan(rounds=1))
     ordered = [timings[i] for i in range(len(entries))]
     return Match(
         cold=[timing.samples("cold_start")[0] for timing in ordered],
         turns={step: [[statistics.median(timing.samples(step))] for timing in ordered] for step in steps},
         warnings={warning for timing in ordered for warning in timing.warnings},
     )
-
-
-def _cores(overlaps: bool) -> dict[str, int]:
-    """All sides get the same cores, and so the same neighbours. One core is steadiest, but where Python queues
-    work while the engine computes, it would end that overlap and change the ratio."""
-    cores = sorted(os.sched_getaffinity(0))
-    random.shuffle(cores)
-    return {"python_core": cores[0], "engine_core": cores[-1 if overlaps else 0]}
 
 
 def _shuffled(count: int) -> list[int]:

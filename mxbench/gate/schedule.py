@@ -28,7 +28,10 @@ class Contest:
 
 
 def settle(
-    contests: Sequence[Contest], budget: float, threshold: float, announce: Callable[[str], None] = lambda _: None
+    contests: Sequence[Contest],
+    budget: float,
+    threshold: float,
+    announce: Callable[[str], None] = lambda _: None,
 ) -> None:
     """Give every step of every contest that does not stop an estimate."""
     cases = sum(len(contest.steps) for contest in contests)

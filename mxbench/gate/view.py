@@ -30,9 +30,14 @@ def context(document: Document) -> Iterator[str]:
         yield f"The sides also differ in {'; '.join(document['differences'])}."
 
 
+def worst_first(document: Document) -> list[Document]:
+    return sorted(
+        document["cases"], key=lambda case: (WORST_FIRST.index(case["verdict"]), -(case["ratio"] or 0))
+    )
+
+
 def rows(document: Document) -> list[dict[str, str]]:
-    cases = sorted(document["cases"], key=lambda case: WORST_FIRST.index(case["verdict"]))
-    return [_row(case) for case in (*cases, *document["cold_starts"])]
+    return [_row(case) for case in (*worst_first(document), *document["cold_starts"])]
 
 
 def _row(case: Document) -> dict[str, str]:
@@ -55,14 +60,24 @@ def notes(document: Document) -> list[str]:
             lines.append(f"{case['benchmark'].rpartition('.')[0]}({case['case']}): {case['note']}{outputs}")
     lines += [f"n/a: {case['benchmark'].rpartition('.')[0]}: {case['note']}" for case in document["skipped"]]
     if any(case["verdict"] == INCONCLUSIVE for case in document["cases"]):
-        lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
+        lines.append(
+            "An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine."
+        )
     return list(dict.fromkeys([*lines, *document["warnings"]]))
 
 
 def markdown(document: Document) -> str:
     table = rows(document)
-    lines = [f"### mxbench gate: {headline(document)}", "", *(f"- {_code(line)}" for line in context(document)), ""]
-    lines += ["| " + " | ".join(table[0]) + " |", "|" + "".join(" --- |" if c in TEXT_COLUMNS else " ---: |" for c in table[0])]
+    lines = [
+        f"### mxbench gate: {headline(document)}",
+        "",
+        *(f"- {_code(line)}" for line in context(document)),
+        "",
+    ]
+    lines += [
+        "| " + " | ".join(table[0]) + " |",
+        "|" + "".join(" --- |" if c in TEXT_COLUMNS else " ---: |" for c in table[0]),
+    ]
     for row in table:
         cells = {**row, "benchmark": _code(row["benchmark"]), "case": _code(row["case"]).replace("|", "\\|")}
         if row["verdict"] in (FAILED, REGRESSED):

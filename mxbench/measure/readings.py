@@ -9,20 +9,21 @@ from ..suite import STEPS, UNITS, Job
 from .energy import energy_a_step
 from .memory import peak_memory
 from .rig import Rig
-from .rounds import Timings, time_case
+from .rounds import Plan, Timings, time_case
 from .workers import Fault
 
 
-def measure(rig: Rig, job: Job, models: Path, rounds: int | None = None) -> list[Reading]:
+def measure(rig: Rig, job: Job, models: Path, plan: Plan) -> list[Reading]:
     """A reading for each series. A fault becomes a reading's status, so that other cases go on."""
     case, skipped = job.case, rig.skips(job.case)
     found: dict[str, dict[str, Any]] = {}
-    fault = Fault("unsupported", skipped) if skipped else None
+    fault, source = Fault("unsupported", skipped) if skipped else None, ""
 
     timed = [series for series in job.series if UNITS[series] == "seconds"]
     if timed and not fault:
         try:
-            timings = time_case(rig, case, models, timed, rounds)
+            timings = time_case(rig, case, models, timed, plan)
+            source = timings.counts["source"]
             found.update({series: _timed(timings, series) for series in timed})
         except Fault as error:
             fault = error
@@ -38,17 +39,29 @@ def measure(rig: Rig, job: Job, models: Path, rounds: int | None = None) -> list
     facts = {} if skipped else rig.facts(case.suite.framework)
     version = case.suite.stored_version
     return [
-        Reading(case.benchmark(s), case.name, case.params, version, UNITS[s], facts=facts, **found[s])
+        Reading(
+            case.benchmark(s),
+            case.name,
+            case.params,
+            version,
+            UNITS[s],
+            facts=facts,
+            source=source,
+            **found[s],
+        )
         for s in job.series
     ]
 
 
 def _timed(timings: Timings, series: str) -> dict[str, Any]:
-    counts = {"items": "items", "flops": f"{series}_flops", "bytes": f"{series}_bytes"} if series in STEPS else {}
+    counts = (
+        {"items": "items", "flops": f"{series}_flops", "bytes": f"{series}_bytes"} if series in STEPS else {}
+    )
     return {
         "status": OK,
         **summarise(timings.samples(series)),
         "number": timings.number.get(series, 1),
+        "note": timings.counts.get("note", ""),
         "warnings": sorted(timings.warnings),
         "work": {what: timings.counts[key] for what, key in counts.items() if timings.counts.get(key)},
     }
@@ -59,7 +72,12 @@ def _from_card(rig: Rig, job: Job, models: Path, series: str) -> dict[str, Any]:
     warnings = rig.standing_warnings | rig.card.warnings(ours=0)
     if series == "gpu_memory":
         peak = peak_memory(rig, rig.card, job.case, models)
-        return {"status": OK, "value": peak.bytes, "note": peak.note, "warnings": sorted(warnings & {NEIGHBOUR})}
+        return {
+            "status": OK,
+            "value": peak.bytes,
+            "note": peak.note,
+            "warnings": sorted(warnings & {NEIGHBOUR}),
+        }
     if NEIGHBOUR in warnings:
         raise Fault("unsupported", "the counter is the whole card's, and another process was using it")
     joules = energy_a_step(rig, rig.card, job.case, models)

@@ -40,7 +40,7 @@ class _Ready:
 
 
 class Rig:
-    """While open, it holds the folder and the card against other runs."""
+    """While open, an `exclusive` one holds the folder and the card against other runs."""
 
     def __init__(
         self,
@@ -56,6 +56,7 @@ class Rig:
         self.environ = worker_environ({**os.environ, **self.overrides}, device)
         self.forks = may_fork(self.environ)
         self.card = Card(device.gpu) if device.gpu else None
+        self.exclusive = True
         self.standing_warnings: set[str] = set()
         self.skipped: dict[str, str] = {}
         self._ready: dict[str, _Ready] = {}
@@ -63,8 +64,9 @@ class Rig:
 
     def __enter__(self) -> "Rig":
         with contextlib.ExitStack() as stack:
-            stack.enter_context(hold_checkout(self.project.cache))
-            if self.device.gpu:
+            if self.exclusive:
+                stack.enter_context(hold_checkout(self.project.cache))
+            if self.exclusive and self.device.gpu:
                 stack.enter_context(hold_card(self.device.gpu.uuid))
             self._open = stack.pop_all()
         # Where NVML will not list processes, a neighbour shows only as load before ours begins.
@@ -83,8 +85,12 @@ class Rig:
                 self.skipped[framework] = hint
                 console.say(f"Skipping the PyTorch twin: {hint}.")
             else:
-                facts = self.facts(framework)
-                console.say(f"Using {facts['framework']} on {self.device}; CPU threads: {facts['threads']}.")
+                self.announce(framework)
+
+    def announce(self, framework: str) -> dict[str, str]:
+        facts = self.facts(framework)
+        console.say(f"Using {facts['framework']} on {self.device}; CPU threads: {facts['threads']}.")
+        return facts
 
     def skips(self, case: Case) -> str | None:
         return self.skipped.get(case.suite.framework)
@@ -140,7 +146,11 @@ class Rig:
         return self._ready[framework]
 
     def _machine_facts(self) -> dict[str, str]:
-        facts = {"cpu": cpu_model(), "kernel": platform.release(), **describe_settings(self.environ, self.device)}
+        facts = {
+            "cpu": cpu_model(),
+            "kernel": platform.release(),
+            **describe_settings(self.environ, self.device),
+        }
         if (gpu := self.device.gpu) and self.card:
             facts.update(card=gpu.name, card_id=gpu.short_id, driver_cuda=gpu.cuda, **self.card.facts())
         return facts

@@ -19,11 +19,22 @@ FEWEST_ROUNDS = 3
 MOST_ROUNDS = 10
 TIGHT = 0.015  # the relative standard error, over the rounds' medians, at which sampling stops
 EXTRA_ROUNDS_SECONDS = 1.0  # no round past the fewest starts later than this
-ROUND_SECONDS = 0.04  # of samples, for each step in each round, within the next two limits
-FEWEST_SAMPLES = 2
-MOST_SAMPLES = 8
 
 UNSETTLED = "The time was still falling after the warm-up limit: measure again on an idle machine."
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How much to sample each step."""
+
+    rounds: int | None = None  # overrides the stopping rule
+    single_steps: bool = False  # for percentiles; otherwise short steps are timed several in a row
+
+    def count(self, sample_seconds: float) -> int:
+        """Samples in a round."""
+        if self.single_steps:  # 34 in each of three rounds are the fewest that have a 99th percentile
+            return min(max(round(0.5 / sample_seconds), 34 if sample_seconds < 0.3 else 3), 1000)
+        return min(max(round(0.04 / sample_seconds), 2), 8)
 
 
 @dataclass
@@ -37,12 +48,12 @@ class Timings:
         return [sample for samples in self.rounds[series] for sample in samples]
 
 
-def time_case(rig: Rig, case: Case, models: Path, series: Sequence[str], rounds: int | None = None) -> Timings:
-    """`series` is any of the steps and cold_start. `rounds` overrides the stopping rule."""
+def time_case(rig: Rig, case: Case, models: Path, series: Sequence[str], plan: Plan) -> Timings:
+    """`series` is any of the steps and cold_start."""
     timings, started = Timings(warnings=set(rig.standing_warnings)), time.monotonic()
-    for done in range(1, (rounds or MOST_ROUNDS) + 1):
-        _round(rig, case, models, series, timings)
-        if rounds is None and done >= FEWEST_ROUNDS:
+    for done in range(1, (plan.rounds or MOST_ROUNDS) + 1):
+        _round(rig, case, models, series, plan, timings)
+        if plan.rounds is None and done >= FEWEST_ROUNDS:
             tight = all(is_tight(timings.rounds[step]) for step in STEPS if step in series)
             if tight or time.monotonic() - started > EXTRA_ROUNDS_SECONDS:
                 break
@@ -54,7 +65,7 @@ def is_tight(rounds: Sequence[Sequence[float]]) -> bool:
     return statistics.stdev(medians) / math.sqrt(len(medians)) <= TIGHT * statistics.median(medians)
 
 
-def _round(rig: Rig, case: Case, models: Path, series: Sequence[str], timings: Timings) -> None:
+def _round(rig: Rig, case: Case, models: Path, series: Sequence[str], plan: Plan, timings: Timings) -> None:
     def watch() -> None:
         if rig.card:
             timings.warnings |= rig.card.warnings(ours=1)
@@ -69,9 +80,8 @@ def _round(rig: Rig, case: Case, models: Path, series: Sequence[str], timings: T
             if not warm["settled"]:
                 timings.warnings.add(UNSETTLED)
             # The first round fixes these, so that all rounds weigh the same.
-            number = timings.number.setdefault(step, warm["number"])
+            number = timings.number.setdefault(step, 1 if plan.single_steps else warm["number"])
             earlier = timings.rounds.setdefault(step, [])
-            fitting = round(ROUND_SECONDS / (number * warm["seconds"]))
-            count = len(earlier[0]) if earlier else min(max(fitting, FEWEST_SAMPLES), MOST_SAMPLES)
+            count = len(earlier[0]) if earlier else plan.count(number * warm["seconds"])
             worker.ask("session.sample", step=step, number=number, count=count)
             earlier.append(worker.answer(watch if rig.card else None))

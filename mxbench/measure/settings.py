@@ -8,7 +8,11 @@ from ..machine.device import Device
 
 LIBRARY_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 MXNET_THREADS = ("MXNET_CPU_WORKER_NTHREADS", "MXNET_OMP_MAX_THREADS")
-QUIET = {"MXNET_SUBGRAPH_VERBOSE": "0", "MXNET_CUDNN_LIB_CHECKING": "0", "MXNET_STORAGE_FALLBACK_LOG_VERBOSE": "0"}
+QUIET = {
+    "MXNET_SUBGRAPH_VERBOSE": "0",
+    "MXNET_CUDNN_LIB_CHECKING": "0",
+    "MXNET_STORAGE_FALLBACK_LOG_VERBOSE": "0",
+}
 RECORDED = re.compile(
     r"(MXNET|OMP|GOMP|KMP|MKL|MKLDNN|DNNL|OPENBLAS|CUDNN|CUBLAS|MALLOC|PYTORCH)_.*(?<!PATH)(?<!HOME)(?<!DIR)(?<!ROOT)"
     r"|CUDA_(LAUNCH_BLOCKING|MODULE_LOADING|DEVICE_MAX_CONNECTIONS)"
@@ -24,7 +28,8 @@ def worker_environ(environ: Mapping[str, str], device: Device) -> dict[str, str]
         **QUIET,
         **dict.fromkeys(LIBRARY_THREADS, threads),
         "PYTHONHASHSEED": "0",
-        **environ,
+        # With DMLC_ROLE set, importing MXNet would start a parameter server.
+        **{name: value for name, value in environ.items() if not name.startswith("DMLC_")},
         "OMP_NUM_THREADS": threads,
         "CUDA_VISIBLE_DEVICES": device.gpu.visible_as if device.gpu else "",
     }
@@ -32,7 +37,9 @@ def worker_environ(environ: Mapping[str, str], device: Device) -> dict[str, str]
 
 def may_fork(environ: Mapping[str, str]) -> bool:
     """MXNet's fork handler leaves a child with one thread of each kind."""
-    return all(environ.get(name, "1") == "1" for name in ("OMP_NUM_THREADS", *LIBRARY_THREADS, *MXNET_THREADS))
+    return all(
+        environ.get(name, "1") == "1" for name in ("OMP_NUM_THREADS", *LIBRARY_THREADS, *MXNET_THREADS)
+    )
 
 
 def describe_settings(environ: Mapping[str, str], device: Device) -> dict[str, str]:

@@ -43,7 +43,11 @@ class ResultFile:
         self.environment: str = data["env_name"]
         self.date: int = int(data["date"])
         self.subject: str = str(self._notes.get("subject", ""))
-        self.depth: int = int(self._notes.get("depth", 0))
+        self.order = (
+            int(self._notes.get("committed", self.date // 1000)),
+            int(self._notes.get("depth", 0)),
+            self.date,
+        )
         self.readings = {(r.benchmark, r.case): r for name in data["results"] for r in self._read_row(name)}
 
     @staticmethod
@@ -76,7 +80,12 @@ class ResultFile:
             "result_columns": COLUMNS,
             "results": {},
             "durations": {},
-            "mxbench": {"format": FORMAT, "subject": revision.subject, "depth": revision.depth},
+            "mxbench": {
+                "format": FORMAT,
+                "subject": revision.subject,
+                "committed": revision.committed,
+                "depth": revision.depth,
+            },
         }
         return ResultFile(path, data)
 
@@ -113,7 +122,9 @@ class ResultFile:
         for name in set(self._data["results"]) - set(benchmarks):
             del self._data["results"][name]
             self._notes["cases"].pop(name, None)
-            self._notes["replaced"] = [entry for entry in self._notes["replaced"] if entry["benchmark"] != name]
+            self._notes["replaced"] = [
+                entry for entry in self._notes["replaced"] if entry["benchmark"] != name
+            ]
 
     def save(self) -> None:
         write_json(self.path, self._data)
@@ -148,7 +159,12 @@ class ResultFile:
         self._notes["cases"][benchmark] = {r.case: self._note(r) for r in readings}
 
     def _note(self, reading: Reading) -> dict[str, Any]:
-        optional = {"note": reading.note, "warnings": reading.warnings, "work": reading.work}
+        optional = {
+            "note": reading.note,
+            "warnings": reading.warnings,
+            "work": reading.work,
+            "source": reading.source,
+        }
         required = {"params": reading.params, "facts": self._facts_key(reading)}
         return required | {key: value for key, value in optional.items() if value}
 
@@ -157,7 +173,10 @@ class ResultFile:
         cases = [" ".join(map(_unquote, values)) for values in itertools.product(*row.get("params") or [])]
         keys = ("result", "stats_q_25", "stats_q_75", "stats_number", "samples")
         columns = [row.get(key) or [None] * len(cases) for key in keys]
-        unit, notes = UNITS.get(benchmark.rpartition(".")[2], "seconds"), self._notes["cases"].get(benchmark, {})
+        unit, notes = (
+            UNITS.get(benchmark.rpartition(".")[2], "seconds"),
+            self._notes["cases"].get(benchmark, {}),
+        )
         for case, value, low, high, number, samples in zip(cases, *columns, strict=True):
             note = notes.get(case, {})
             status = FAILED if value is None else OK if math.isfinite(value) else NOT_AVAILABLE
@@ -176,6 +195,7 @@ class ResultFile:
                 note.get("warnings", ()),
                 note.get("work", {}),
                 self._notes["facts"][note["facts"]] if "facts" in note else {},
+                note.get("source", ""),
             )
 
 

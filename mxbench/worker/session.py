@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import hashlib
 import importlib
-import os
 import platform
 import re
-import time
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +72,21 @@ def build(session: Session, workload: str, arguments: dict[str, Any]) -> dict[st
             raise Unsupported(f"this commit's {name} takes no {unknown[2]!r}") from error
         raise
     session.framework.drain()
-    fields = {field.name: getattr(session.workload, field.name) for field in dataclasses.fields(session.workload)}
+    fields = {
+        field.name: getattr(session.workload, field.name) for field in dataclasses.fields(session.workload)
+    }
     plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in fields.items()}
-    return {name: value for name, value in plain.items() if isinstance(value, (int, float))}
+    return {
+        "source": _source(),
+        **{n: value for n, value in plain.items() if isinstance(value, (int, float, str))},
+    }
+
+
+def _source() -> str:
+    """A digest of the files of bench_models that this case uses. A change in time between two commits with
+    the same digest did not come from them."""
+    modules = sorted((name, m.__file__) for name, m in sys.modules.items() if name.startswith("bench_models"))
+    return hashlib.sha256(b"".join(Path(file).read_bytes() for _, file in modules if file)).hexdigest()[:8]
 
 
 def warm_up(session: Session, step: str) -> dict[str, Any]:
@@ -82,21 +94,7 @@ def warm_up(session: Session, step: str) -> dict[str, Any]:
     return {"seconds": seconds, "settled": settled, "number": timing.steps_in_a_sample(seconds)}
 
 
-def python_share(session: Session, step: str) -> float:
-    """The part of a step's CPU time that this thread spends, as against the framework's threads."""
-    time_steps, thread, process = session.timer(step), time.thread_time(), time.process_time()
-    time_steps(1)
-    return (time.thread_time() - thread) / (time.process_time() - process)
-
-
 def sample(session: Session, step: str, number: int = 1, count: int = 1) -> list[float]:
     """`count` samples, each the mean seconds of `number` steps."""
     time_steps = session.timer(step)
     return [time_steps(number) for _ in range(count)]
-
-
-def pin(session: Session, python_core: int, engine_core: int) -> None:
-    """Keep this thread on one core, and the framework's threads on the same or another."""
-    for thread in (int(task.name) for task in Path("/proc/self/task").iterdir()):
-        with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(thread, [python_core if thread == os.getpid() else engine_core])

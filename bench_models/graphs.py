@@ -1,0 +1,49 @@
+"""Facts read off a symbol, and seeded weights for it."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any, Mapping
+
+import numpy as np
+
+from .seeded import draw
+from .workload import Values
+
+Shapes = Mapping[str, "tuple[int, ...]"]
+
+
+def argument_shapes(symbol: Any, inputs: Shapes) -> dict[str, tuple[int, ...]]:
+    """Of every argument and auxiliary state."""
+    arguments, _, states = symbol.infer_shape(**inputs)
+    return dict(zip(symbol.list_arguments() + symbol.list_auxiliary_states(), arguments + states))
+
+
+def seeded_weight(name: str, shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    """By MXNet's naming habits, at scales that keep a deep network's values finite."""
+    if name.endswith(("_gamma", "_var")):
+        return 1 + draw(name, shape, dtype, 0.05)
+    return draw(name, shape, dtype, math.prod(shape[1:]) ** -0.5 if len(shape) > 1 else 0.05)
+
+
+def seeded_values(symbol: Any, inputs: Shapes, dtype: str) -> Values:
+    return {
+        name: draw(name, shape, dtype) if name in inputs else seeded_weight(name, shape, dtype)
+        for name, shape in argument_shapes(symbol, inputs).items()
+    }
+
+
+def count_flops(symbol: Any, inputs: Shapes) -> tuple[float, float]:
+    """Forward, and forward with backward, in convolutions and dense layers. The inputs get no gradient."""
+    internals = symbol.get_internals()
+    shapes = dict(zip(internals.list_outputs(), internals.infer_shape(**inputs)[1]))
+    nodes, forward, both = json.loads(symbol.tojson())["nodes"], 0.0, 0.0
+    for node in nodes:
+        if node["op"] in ("Convolution", "FullyConnected"):
+            source, weight = (nodes[edge[0]]["name"] for edge in node["inputs"][:2])
+            weight_shape = shapes.get(weight) or shapes.get(f"{weight}_output")
+            if weight_shape:
+                flops = 2.0 * math.prod(shapes[f"{node['name']}_output"]) * math.prod(weight_shape[1:])
+                forward, both = forward + flops, both + flops * (2 if source in inputs else 3)
+    return forward, both

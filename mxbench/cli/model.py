@@ -1,0 +1,153 @@
+"""`mxbench model`"""
+
+import argparse
+import base64
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .. import console, errors
+from ..machine.identity import describe_machine
+from ..measure.rig import Rig
+from ..measure.rounds import Plan
+from ..measure.workers import Fault, Worker
+from ..model.locate import check_shape, locate
+from ..project import Project
+from ..run import Options, run_jobs
+from ..store.files import check_writable, write_atomically
+from ..suite import Case, Job, Suite
+from ..units import readable
+from . import options
+from .output import print_json, print_table
+from .results_view import as_json, exit_status, print_results
+
+# Otherwise the engine runs many operators as one, and the profile names the bundle.
+UNBUNDLED = {"MXNET_EXEC_BULK_EXEC_INFERENCE": "0"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "prefix",
+        type=Path,
+        metavar="PREFIX",
+        help="of PREFIX-symbol.json and PREFIX-0000.params, or either file",
+    )
+    add("--shape", action="append", default=[], metavar="NAME=1,3,32,32", help="an input's shape; repeatable")
+    add("--epoch", type=int, help="default: the latest")
+    add(
+        "--batch",
+        type=_batches,
+        action="extend",
+        default=[],
+        metavar="1,8,32",
+        help="default: the shape's first size",
+    )
+    add("--output", metavar="LAYER", help="cut the model at this layer")
+    add(
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE.npy",
+        help="default: seeded values; repeatable",
+    )
+    add("--save-output", type=Path, metavar="FILE.npy", help="the output for --input; .npz holds several")
+    add("--profile", action="store_true", help="also show the slowest operators")
+    options.add_rig(parser)
+    options.add_json(parser)
+
+
+def _batches(text: str) -> list[int]:
+    return [options.positive(int)(part) for part in text.split(",")]
+
+
+def _shape(text: str) -> tuple[str, list[int]]:
+    name, _, sizes = text.rpartition("=")
+    parts = re.split(r"\s*[,x×]\s*|\s+", sizes.strip("()[], "))
+    return name, check_shape(
+        [int(p) if re.fullmatch(r"-?[0-9]{1,30}", p) else p for p in parts], f"--shape {text}"
+    )
+
+
+def _input(text: str) -> tuple[str, str]:
+    name, _, file = ("", "", text) if "=" not in text or Path(text).exists() else text.partition("=")
+    return name, str(Path(file).expanduser().absolute())
+
+
+def main(arguments: argparse.Namespace) -> int:
+    checkpoint = locate(arguments.prefix, arguments.epoch)
+    given = checkpoint.arguments(
+        dict(map(_shape, arguments.shape)), arguments.output, dict(map(_input, arguments.input))
+    )
+    suite = Suite("model", 1, small=[], workload="checkpoint", arguments=given, trains=False)
+    if arguments.save_output:
+        check_writable(arguments.save_output)
+    project = Project.find()
+    rig = options.make_rig(project, arguments)
+    machine = describe_machine(rig.device)
+
+    with rig:
+        rig.announce("mxnet")
+        console.say(
+            f"Model: {checkpoint.symbol}, with {checkpoint.params or 'no .params file: seeded weights'}."
+        )
+        # Bad input ends the command here, before any time is spent on measuring.
+        with _trying(rig, Case(suite, {"batch": max(arguments.batch, default=None)})) as (_, counts):
+            batches = dict.fromkeys(arguments.batch or [counts["items"]])
+        if arguments.save_output:
+            own = {} if arguments.input else {"batch": next(iter(batches))}
+            with _trying(rig, Case(suite, own)) as (worker, _):
+                content = worker.call("inspect_model.outputs", archive=arguments.save_output.suffix == ".npz")
+            write_atomically(arguments.save_output, base64.b64decode(content))
+        jobs = [Job(Case(suite, {"batch": batch}), suite.series) for batch in batches]
+        readings = run_jobs(rig, jobs, project.working_models, None, Options(Plan(single_steps=True)))
+        measured = [(job.case, found) for found, job in zip(readings, jobs, strict=True)]
+    profile = []
+    if arguments.profile:
+        with (
+            options.make_rig(project, arguments, UNBUNDLED) as unbundled,
+            _trying(unbundled, jobs[0].case) as (w, _),
+        ):
+            profile = w.call("inspect_model.profile")
+
+    if arguments.json:
+        files = {"symbol": given["symbol"], "params": given["params"]}
+        print_json({**as_json(machine, measured), "checkpoint": files, "profile": profile})
+    else:
+        print_results(machine, measured)
+        _print_profile(profile, jobs[0].case)
+    return exit_status(measured)
+
+
+@contextlib.contextmanager
+def _trying(rig: Rig, case: Case) -> Iterator[tuple[Worker, dict[str, Any]]]:
+    """A worker that has run the model once. Here any fault, a crash included, is the checkpoint's."""
+    try:
+        with rig.built(case, rig.project.working_models) as (worker, counts):
+            worker.call("session.sample", step="forward")
+            yield worker, counts
+    except Fault as fault:
+        if fault.kind == "input":
+            raise errors.UserError(str(fault)) from fault
+        remedy = " Use a smaller batch or shape." * (fault.kind == "memory")
+        raise errors.UserError(f"{case.suite.arguments['symbol']} does not run: {fault}.{remedy}") from fault
+
+
+def _print_profile(profile: list[dict[str, Any]], case: Case) -> None:
+    total = sum(row["seconds"] for row in profile)
+    rows = [
+        {
+            "operator": row["operator"],
+            "calls": f"{row['calls']:g}",
+            "time": readable(row["seconds"], "seconds"),
+            "share": f"{row['seconds'] / total:.1%}",
+        }
+        for row in profile[:15]
+    ]
+    if rows:
+        print()
+        print_table(
+            rows, left={"operator"}, title=f"Slowest operators in one step at {case.name}, under the profiler"
+        )

@@ -1,0 +1,35 @@
+"""`mxbench report`"""
+
+import argparse
+from pathlib import Path
+
+from .. import errors
+from ..project import Project
+from ..report.build import build_report
+from . import options
+from .output import print_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: dashboard")
+    parser.add_argument(
+        "--gate",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="from `mxbench gate --json`; repeatable",
+    )
+    options.add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    project = Project.find()
+    page = build_report(
+        project.results, arguments.out or project.root / "dashboard", arguments.gate
+    ).absolute()
+    if arguments.json:
+        print_json({"page": str(page)})
+    else:
+        print(page)
+    return errors.OK

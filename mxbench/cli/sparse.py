@@ -1,0 +1,199 @@
+"""`mxbench sparse`"""
+
+import argparse
+import contextlib
+import math
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import console, errors
+from ..machine.identity import describe_machine
+from ..measure.rig import Rig
+from ..measure.workers import Fault, Worker
+from ..project import Project
+from ..sparse.libsvm import Table, read_libsvm
+from ..store.files import check_writable
+from ..units import readable
+from . import options
+from .output import print_json, print_lines, print_table
+from .results_view import machine_json, measured_on
+
+PHASES = ("read", "pull", "compute", "update")
+CLUSTER_VARIABLES = ("DMLC_PS_ROOT_URI", "DMLC_PS_ROOT_PORT", "DMLC_NUM_SERVER", "DMLC_NUM_WORKER")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="LibSVM text of two classes; it may be compressed")
+    add("--test", type=Path, metavar="FILE", help="take the loss on this file, not on the training file")
+    add("--epochs", type=options.positive(int, 9999), default=5, help="default: 5")
+    add(
+        "--batch",
+        type=options.positive(int, 10**9),
+        default=8192,
+        help="rows for each worker (default: 8192)",
+    )
+    add("--optimizer", choices=["sgd", "adam", "adagrad"], default="sgd", help="default: sgd")
+    add(
+        "--kvstore",
+        choices=["none", "local", "dist_sync", "dist_async"],
+        default="none",
+        help="default: none",
+    )
+    add("--workers", type=options.positive(int, 64), help="for a dist store on this machine (default: 2)")
+    add("--checkpoint", metavar="PREFIX", help="save after each epoch")
+    add("--index-base", type=int, choices=[0, 1], help="default: 0 if the file has an index 0, else 1")
+    options.add_rig(parser)
+    options.add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    variables = _launcher_variables(arguments)
+    if arguments.workers not in (None, 1) and not arguments.kvstore.startswith("dist"):
+        raise errors.UserError("Several workers need --kvstore dist_sync or dist_async.")
+    if arguments.checkpoint:
+        check_writable(Path(f"{arguments.checkpoint}-symbol.json"))
+    rig = options.make_rig(Project.find(), arguments)
+    rig.exclusive = not variables  # a cluster's nodes may share a folder and a card
+    try:
+        if variables.get("DMLC_ROLE", "worker") != "worker":
+            console.warn("Whoever can reach this node's port can run code on it. Use a trusted network only.")
+            with rig, rig.worker("mxnet", rig.project.working_models, timeout=math.inf) as worker:
+                worker.call("train_sparse.serve", variables=variables)
+            return errors.OK
+        document = _train(rig, arguments, variables)
+    except Fault as fault:
+        if fault.kind == "input":
+            raise errors.UserError(str(fault)) from fault
+        console.complain(f"Training stopped: {fault}")
+        return errors.FAILED
+    if arguments.json:
+        print_json(document)
+    else:
+        _print(document, rig)
+    if not all(map(math.isfinite, document["nll"])):
+        console.complain("The loss is not finite. Scale the features down.")
+        return errors.FAILED
+    return errors.OK
+
+
+def _launcher_variables(arguments: argparse.Namespace) -> dict[str, str]:
+    """Empty unless another launcher has given this process a role."""
+    role = os.environ.get("DMLC_ROLE")
+    if not role:
+        return {}
+    if role not in ("worker", "server", "scheduler"):
+        raise errors.UserError(f"DMLC_ROLE must be worker, server or scheduler, not {role!r}.")
+    if missing := [name for name in CLUSTER_VARIABLES if not os.environ.get(name)]:
+        raise errors.UserError(f"DMLC_ROLE is set, so {', '.join(missing)} must be too.")
+    if not arguments.kvstore.startswith("dist"):
+        raise errors.UserError("DMLC_ROLE is set: pass --kvstore dist_sync or dist_async, or unset it.")
+    return {name: value for name, value in os.environ.items() if name.startswith("DMLC_")}
+
+
+def _share(table: Table, stack: contextlib.ExitStack) -> dict[str, str]:
+    """Move the arrays into files that workers can map. They have no names, so a kill leaves nothing behind."""
+    paths = {}
+    while table.arrays:
+        name, array = table.arrays.popitem()
+        file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        np.save(file, array)
+        file.flush()
+        paths[name] = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+    return paths
+
+
+def _train(rig: Rig, arguments: argparse.Namespace, variables: Mapping[str, str]) -> dict[str, Any]:
+    started = time.perf_counter()
+    train = read_libsvm(arguments.file, index_base=arguments.index_base)
+    test = read_libsvm(arguments.test, like=train.layout) if arguments.test else None
+    layout, rows, parsing = train.layout, train.rows, time.perf_counter() - started
+    if len(layout.classes) == 1:
+        console.warn(f"Every row of {arguments.file} has the label {layout.classes[0]:g}.")
+    if test and test.dropped:
+        console.warn(
+            f"{arguments.test}: dropped {test.dropped:,} features past the width of {layout.features:,}."
+        )
+
+    with contextlib.ExitStack() as stack:
+        files = _share(train, stack)
+        judged_on = _share(test, stack) if test else files
+        facts = stack.enter_context(rig).announce("mxnet")
+        worker = stack.enter_context(rig.worker("mxnet", rig.project.working_models))
+        settings = {key: getattr(arguments, key) for key in ("batch", "optimizer", "kvstore")}
+        task, started = {"features": layout.features, "files": files, **settings}, time.perf_counter()
+        place = worker.call(
+            "train_sparse.start", task=task, workers=arguments.workers or 2, variables=variables
+        )
+        preparing = time.perf_counter() - started
+        saves = arguments.checkpoint if not variables or place["rank"] == 0 else None
+        epochs = _run_epochs(worker, arguments, judged_on, saves)
+        if variables:
+            worker.call("train_sparse.leave")
+
+    steady = epochs[1:] or epochs  # the first holds the cold start
+    seconds = {phase: sum(epoch[phase] for epoch in steady) / len(steady) for phase in PHASES}
+    return {
+        "machine": machine_json(describe_machine(rig.device)),
+        "rows": rows,
+        "features": layout.features,
+        "index_base": layout.index_base,
+        "nll": [epoch["nll"] for epoch in epochs],
+        "nll_on": "test" if test else "train",
+        "rows_per_second": rows / sum(seconds.values()),
+        "seconds": seconds,
+        "load_seconds": {"parse": parsing, "prepare": preparing},
+        "dropped_test_features": test.dropped if test else 0,
+        **settings,
+        "workers": place["workers"],
+        "facts": facts,
+    }
+
+
+def _run_epochs(
+    worker: Worker, arguments: argparse.Namespace, files: Mapping[str, str], prefix: str | None
+) -> list:
+    epochs = []
+    with console.progress(arguments.epochs) as start:
+        for number in range(1, arguments.epochs + 1):
+            start(f"epoch {number}")
+            seconds = worker.call("train_sparse.epoch")
+            if prefix:
+                worker.call("train_sparse.save", prefix=str(Path(prefix).absolute()), epoch=number)
+            epochs.append({**seconds, "nll": worker.call("train_sparse.evaluate", files=files, batch=8192)})
+    return epochs
+
+
+def _print(document: Mapping[str, Any], rig: Rig) -> None:
+    total, load = sum(document["seconds"].values()), document["load_seconds"]
+    settings = "batch {batch}, {optimizer}, store {kvstore}, workers {workers}".format(**document)
+    print_lines(
+        [
+            measured_on(describe_machine(rig.device)),
+            f"{document['rows']:,} rows, {document['features']:,} features; {settings}.",
+            "",
+        ]
+    )
+    losses = [
+        {"epoch": str(i), f"{document['nll_on']} NLL": f"{nll:.6f}"}
+        for i, nll in enumerate(document["nll"], 1)
+    ]
+    print_table(losses, left=())
+    phases = [
+        {"phase": phase, "an epoch": readable(seconds, "seconds"), "share": f"{seconds / total:.0%}"}
+        for phase, seconds in document["seconds"].items()
+    ]
+    print_table(phases, left={"phase"})
+    which = (
+        "from the second epoch on" if len(losses) > 1 else "with the cold start, since there was one epoch"
+    )
+    print(f"{document['rows_per_second']:,.0f} rows a second, {which}.")
+    print(
+        f"Not counted: {readable(load['parse'], 'seconds')} to parse, {readable(load['prepare'], 'seconds')} to prepare."
+    )

@@ -1,0 +1,81 @@
+"""Writing the dashboard's folder. Data are scripts and not JSON files, because file:// allows no fetch."""
+
+import json
+import re
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from .. import console
+from ..errors import UserError
+from ..gate import view
+from ..store.files import check_writable
+from . import data
+from .history import load_history
+from .spreadsheet import as_csv
+
+SITE = Path(__file__).with_name("site")
+MARK = '<meta name="generator" content="mxbench">'
+LARGEST_GATE_FILE = 2**24
+
+
+def build_report(results: Path, out: Path, gate_files: Sequence[Path] = ()) -> Path:
+    page = out / "index.html"
+    check_writable(page)
+    if page.exists() and MARK.encode() not in page.read_bytes():
+        raise UserError(f"{page} exists and is not a dashboard of ours. Choose another folder with --out.")
+    if results.resolve() in (out.resolve(), *out.resolve().parents):
+        raise UserError(
+            f"{out} is inside {results}, where each folder is a machine. Choose another with --out."
+        )
+    gates = [_read_gate(path) for path in gate_files]
+    setups, problems = load_history(results)
+    for problem in problems:
+        console.warn(problem)
+    if not setups:
+        console.warn(f"There are no results in {results}. `mxbench run` makes some.")
+
+    assets, histories = out / "mxbench", out / "mxbench" / "history"
+    histories.mkdir(parents=True, exist_ok=True)
+    for stale in histories.iterdir():
+        if re.fullmatch(r"[0-9a-f]{12}\.js", stale.name):
+            stale.unlink()
+    for setup in setups:
+        for series in setup.series.values():
+            name = data.series_id(setup, series)
+            _write_script(histories / f"{name}.js", f'DATA.history["{name}"]', data.history(series))
+    index = {**data.index(setups), "problems": problems, "gates": gates, "history": {}}
+    _write_script(assets / "data.js", "window.DATA", index)
+    (assets / "results.csv").write_bytes(as_csv(setups))
+    (assets / "plotly.min.js").write_bytes(
+        (resources.files("plotly") / "package_data/plotly.min.js").read_bytes()
+    )
+    for file in SITE.iterdir():
+        (page if file.name == page.name else assets / file.name).write_bytes(file.read_bytes())
+    return page
+
+
+def _write_script(path: Path, target: str, value: Any) -> None:
+    # JSON.parse is several times faster than a literal, and keeps a key named __proto__ a key.
+    path.write_text(f"{target} = JSON.parse({json.dumps(json.dumps(value, separators=(',', ':')))});\n")
+
+
+def _read_gate(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > LARGEST_GATE_FILE:
+        raise UserError(f"{path} is over 16 MiB, which no gate's result is.")
+    try:
+        document = json.loads(path.read_bytes(), parse_constant=lambda _: None)
+        return {
+            "name": path.stem,
+            "headline": view.headline(document),
+            "context": list(view.context(document)),
+            "notes": view.notes(document),
+            "rows": view.rows(document),
+            "threshold": document["threshold"],
+            "cases": view.worst_first(document),
+        }
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UserError(
+            f"{path} is not what `mxbench gate --json` prints ({type(error).__name__}: {error})."
+        ) from error

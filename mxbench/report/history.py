@@ -1,0 +1,102 @@
+"""Stored results rearranged as series over commits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import UserError, explain
+from ..reading import Reading
+from ..store import folder
+from ..store.files import Damaged
+from ..store.result_file import ResultFile
+
+
+class Commit(NamedTuple):
+    order: tuple[int, int, int]
+    hash: str
+    subject: str
+    date: int
+
+
+class Point(NamedTuple):
+    """What the dashboard keeps of a reading: all but its samples."""
+
+    commit: Commit
+    status: str
+    value: float | None
+    quartiles: tuple[float, float] | None
+    note: str
+    warnings: Sequence[str]
+    facts: Mapping[str, str]
+    source: str
+
+
+@dataclass
+class Series:
+    benchmark: str
+    case: str
+    version: str
+    unit: str
+    params: Mapping[str, Any]
+    work: Mapping[str, float]
+    points: list[Point] = field(default_factory=list)
+
+
+@dataclass
+class Setup:
+    """A machine and an environment."""
+
+    machine: Mapping[str, Any]
+    environment: str
+    commits: list[Commit] = field(default_factory=list)
+    series: dict[tuple[str, str, str], Series] = field(default_factory=dict)
+
+    def add(self, file: ResultFile) -> None:
+        commit = Commit(file.order, file.commit, file.subject, file.date)
+        readings = [*file.replaced(), *file.readings.values()]
+        self.commits.append(commit)
+        for r in readings:
+            self._series(r).points.append(
+                Point(commit, r.status, r.value, r.quartiles, r.note, r.warnings, r.facts, r.source)
+            )
+
+    def _series(self, r: Reading) -> Series:
+        key = r.benchmark, r.case, r.version
+        if key not in self.series:
+            self.series[key] = Series(*key, r.unit, r.params, r.work)
+        self.series[key].work = r.work or self.series[key].work
+        return self.series[key]
+
+
+def load_history(results: Path) -> tuple[list[Setup], list[str]]:
+    """The setups, and a sentence for each file that had to be left out. No file is changed."""
+    setups: dict[tuple[str, str], Setup] = {}
+    problems = []
+    for machine_folder in folder.machine_folders(results):
+        machine = {"machine": machine_folder.name}
+        for path in (machine_folder / "machine.json", *folder.result_paths(machine_folder)):
+            name = path.relative_to(results)
+            try:
+                if path.name == "machine.json":
+                    machine = {**folder.read_machine(machine_folder), "machine": machine_folder.name}
+                else:
+                    file = ResultFile.load(path)
+                    key = machine_folder.name, file.environment
+                    setups.setdefault(key, Setup(machine, file.environment)).add(file)
+            except Damaged as why:
+                problems.append(f"{name} is damaged, and is left out: {why}.")
+            except (UserError, OSError) as error:
+                why_not = explain(error) if isinstance(error, OSError) else str(error)
+                problems.append(why_not.replace(str(path), str(name)))  # the page may be published
+        problems += [
+            f"{path.relative_to(results)} was set aside as damaged."
+            for path in machine_folder.glob("*.damaged-*")
+        ]
+    for setup in setups.values():
+        setup.commits = sorted(set(setup.commits))
+        for series in setup.series.values():
+            series.points.sort(
+                key=lambda point: point.commit
+            )  # stable: a replaced reading stays before its successor
+    return [setup for setup in setups.values() if setup.series], problems

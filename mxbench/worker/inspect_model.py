@@ -1,0 +1,56 @@
+"""A built workload's outputs, and the time of each of its operators."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import os
+from typing import Any
+
+import numpy as np
+
+from .faults import BadInput
+from .session import Session
+from .values import run_step
+
+PROFILED_STEPS = 5
+
+
+def outputs(session: Session, archive: bool) -> str:
+    """The content of a .npy file, or with `archive` of a .npz file, in base64."""
+    values: dict[str, Any] = dict(run_step(session, "forward"))
+    file = io.BytesIO()
+    if archive:
+        np.savez(file, **values)
+    elif len(values) == 1:
+        np.save(file, *values.values())
+    else:
+        raise BadInput(
+            f"The model has the outputs {', '.join(values)}. Choose one with --output, or save to a .npz."
+        )
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def profile(session: Session) -> list[dict[str, Any]]:
+    """Slowest first. The workload must have been bound with bulk execution off."""
+    from mxnet import profiler
+
+    time_steps = session.timer("forward")
+    time_steps(2)
+    only_operators = {"profile_api": False, "profile_memory": False, "profile_symbolic": True}
+    profiler.set_config(aggregate_stats=True, filename=os.devnull, continuous_dump=False, **only_operators)
+    profiler.set_state("run")
+    time_steps(PROFILED_STEPS)
+    profiler.set_state("stop")
+    totals = json.loads(profiler.dumps(format="json"))["Time"].get("operator", {})
+    rows = [
+        {
+            "operator": name,
+            "calls": row["Count"] / PROFILED_STEPS,
+            "seconds": row["Total"] / 1000 / PROFILED_STEPS,
+        }
+        for name, row in totals.items()
+        if name not in ("WaitForVar", "DeleteVariable", "SetupExec", "DeleteOperator")
+    ]
+    return sorted(rows, key=lambda row: -row["seconds"])
