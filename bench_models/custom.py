@@ -45,9 +45,7 @@ def weighted_logistic_regression(custom: bool, x: np.ndarray, pos: float = 3, ne
 
 def spatial_dropout(custom: bool, x: np.ndarray, p: float = 0.25) -> Problem:
     data, head = sym.var("x"), draw("head", x.shape, x.dtype.name)
-    symbol = (
-        custom_ops.spatial_dropout(data, p, x.shape[1]) if custom else sym.Dropout(data, p=p, axes=(2, 3))
-    )
+    symbol = custom_ops.spatial_dropout(data, p, x.shape[1]) if custom else sym.Dropout(data, p=p, axes=(2, 3))
 
     def undo(result: Values) -> Values:
         """The mask is random, so read it off the output, check that it is likely, and undo it."""
@@ -68,9 +66,7 @@ def spatial_dropout(custom: bool, x: np.ndarray, p: float = 0.25) -> Problem:
     return Problem(symbol, {"head": head}, lambda: (x, head), undo)
 
 
-def log_sum_exp(
-    custom: bool, x: np.ndarray, axis: int = 1, keepdims: bool = False, extreme: bool = False
-) -> Problem:
+def log_sum_exp(custom: bool, x: np.ndarray, axis: int = 1, keepdims: bool = False, extreme: bool = False) -> Problem:
     if extreme:
         rows = np.moveaxis(x, axis, -1)
         rows[0, 0, 0], rows[0, 0, 1, :2], rows[0, 0, 2, 0], rows[0, 1] = (
@@ -105,14 +101,11 @@ def constant(custom: bool, x: np.ndarray) -> Problem:
     saved = symbol.tojson()
     if custom and f'"{base64.b64encode(image.tobytes()).decode()}"' not in saved:
         raise AssertionError("the symbol does not hold the constant as plain bytes")
-    return Problem(
-        sym.load_json(saved), {"image": image, "head": head}, lambda: (x.astype(float) + image, head)
-    )
+    return Problem(sym.load_json(saved), {"image": image, "head": head}, lambda: (x.astype(float) + image, head))
 
 
 PROBLEMS: dict[str, Callable[..., Problem]] = {
-    problem.__name__: problem
-    for problem in (weighted_logistic_regression, spatial_dropout, log_sum_exp, constant)
+    problem.__name__: problem for problem in (weighted_logistic_regression, spatial_dropout, log_sum_exp, constant)
 }
 
 

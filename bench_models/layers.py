@@ -49,9 +49,7 @@ class Symbols:
 
     def relu(self, x: Any, slope: float = 0) -> Any:
         # Without act_type, LeakyReLU fails to bind on a GPU.
-        return (
-            sym.LeakyReLU(x, act_type="leaky", slope=slope) if slope else sym.Activation(x, act_type="relu")
-        )
+        return sym.LeakyReLU(x, act_type="leaky", slope=slope) if slope else sym.Activation(x, act_type="relu")
 
     def max_pool(self, x: Any, kernel: int, stride: int, pad: int = 0) -> Any:
         return sym.Pooling(x, pool_type="max", kernel=(kernel,) * 2, stride=(stride,) * 2, pad=(pad,) * 2)
@@ -127,9 +125,7 @@ class Tape:
         return self._apply(lambda x: (x.mean(axis=(2, 3), keepdims=True), lambda dy: [dy * spread]), x)
 
     def dense(self, x: Node, name: str, units: int) -> Node:
-        return self._apply(
-            numpy_version.fully_connected, x, self.input(f"{name}_weight"), self.input(f"{name}_bias")
-        )
+        return self._apply(numpy_version.fully_connected, x, self.input(f"{name}_weight"), self.input(f"{name}_bias"))
 
     def upsample(self, x: Node) -> Node:
         return self._apply(numpy_version.upsample, x)

@@ -13,10 +13,7 @@ def upload(values: Values, device: str, gradients: Collection[str]) -> dict[str,
     if device == "cpu" and any(value.dtype == "float16" for value in values.values()):
         raise Unsupported("float16 is measured on a GPU only")
     where = "cuda" if device == "gpu" else "cpu"
-    return {
-        name: torch.tensor(value, device=where, requires_grad=name in gradients)
-        for name, value in values.items()
-    }
+    return {name: torch.tensor(value, device=where, requires_grad=name in gradients) for name, value in values.items()}
 
 
 def steps(

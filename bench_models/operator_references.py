@@ -67,9 +67,7 @@ def batch_norm(x: np.ndarray, gamma: np.ndarray, beta: np.ndarray, eps: float) -
     unit = (x - x.mean(axes, keepdims=True)) * scale
 
     def backward(dy: np.ndarray) -> list[np.ndarray]:
-        dx = (
-            gamma * scale * (dy - dy.mean(axes, keepdims=True) - unit * (dy * unit).mean(axes, keepdims=True))
-        )
+        dx = gamma * scale * (dy - dy.mean(axes, keepdims=True) - unit * (dy * unit).mean(axes, keepdims=True))
         return [dx, (dy * unit).sum(axes), dy.sum(axes)]
 
     return gamma * unit + beta, backward

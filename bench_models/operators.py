@@ -34,9 +34,7 @@ def operators(n: int, c: int, s: int) -> dict[str, Operator]:
     one, two = {"x": image}, {"x": image, "y": image}
 
     def convolution(layout: str) -> Callable[..., Any]:
-        return lambda x, w, b: sym.Convolution(
-            x, w, b, kernel=(3, 3), pad=(1, 1), num_filter=c, layout=layout
-        )
+        return lambda x, w, b: sym.Convolution(x, w, b, kernel=(3, 3), pad=(1, 1), num_filter=c, layout=layout)
 
     nchw = Operator(
         convolution("NCHW"),

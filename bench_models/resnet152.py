@@ -21,9 +21,7 @@ def features(net: Layers) -> Any:
             y = net.relu(normalised_convolution(net, x, f"{name}_conv1", width, 1, stride))
             y = net.relu(normalised_convolution(net, y, f"{name}_conv2", width, 3))
             y = normalised_convolution(net, y, f"{name}_conv3", 4 * width, 1)
-            shortcut = (
-                normalised_convolution(net, x, f"{name}_shortcut", 4 * width, 1, stride) if unit == 1 else x
-            )
+            shortcut = normalised_convolution(net, x, f"{name}_shortcut", 4 * width, 1, stride) if unit == 1 else x
             x = net.relu(net.add(y, shortcut))
     return net.global_pool(x, "pool1")
 

@@ -36,9 +36,7 @@ def lstm(zx: np.ndarray, zh: np.ndarray, h: np.ndarray, c: np.ndarray) -> Step:
 
     def backward(dh: np.ndarray, dc: np.ndarray) -> tuple[Any, Any, Any, Any]:
         dc = dc + dh * o * (1 - squashed**2)
-        dz = np.hstack(
-            [dc * g * i * (1 - i), dc * c * f * (1 - f), dc * i * (1 - g**2), dh * squashed * o * (1 - o)]
-        )
+        dz = np.hstack([dc * g * i * (1 - i), dc * c * f * (1 - f), dc * i * (1 - g**2), dh * squashed * o * (1 - o)])
         return dz, dz, 0, dc * f
 
     return o * squashed, cell, backward

@@ -30,9 +30,7 @@ def build(device: str, dtype: str = "float32", **sizes: Any) -> Workload:
     def unpack(result: Values) -> Values:
         if "d_packed" in result:
             pieces = np.split(result.pop("d_packed"), np.cumsum([part.size for part in parts.values()]))
-            result.update(
-                {f"d_{n}": p.reshape(values[n].shape) for n, p in zip(parts, pieces) if n in values}
-            )
+            result.update({f"d_{n}": p.reshape(values[n].shape) for n, p in zip(parts, pieces) if n in values})
         return result
 
     zero = np.zeros((rnn.layers, rnn.batch, rnn.hidden), dtype)

@@ -23,9 +23,7 @@ _through_tanh = nd._internal._backward_tanh
 class _Layer:
     def __init__(self, rnn: Rnn, number: int, v: dict[str, Any]) -> None:
         self.wx, self.wh, self.b = (v[f"{name}{number}"] for name in ("wx", "wh", "b"))
-        self.gradients = {
-            f"d_{name}{number}": nd.zeros_like(v[f"{name}{number}"]) for name in ("wx", "wh", "b")
-        }
+        self.gradients = {f"d_{name}{number}": nd.zeros_like(v[f"{name}{number}"]) for name in ("wx", "wh", "b")}
         batch, rows, hidden, width = rnn.batch, rnn.steps * rnn.batch, rnn.hidden, rnn.width(number)
 
         def buffer(*shape: int) -> Any:
@@ -77,9 +75,7 @@ class _Layer:
         """db is a product with ones, because nd.sum over rows is many times slower."""
         dwx, dwh, db = self.gradients.values()
         if self.transposed:
-            dz_t, x_t, h_t = (
-                nd.transpose(a, out=t) for a, t in zip((self.dz, x, self.previous), self.transposed)
-            )
+            dz_t, x_t, h_t = (nd.transpose(a, out=t) for a, t in zip((self.dz, x, self.previous), self.transposed))
             for left, right, out in (
                 (dz_t, x_t, dwx),
                 (dz_t, h_t, dwh),

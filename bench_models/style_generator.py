@@ -15,9 +15,7 @@ WIDTH = 8  # channels that each scale adds
 
 def input_shapes(batch: int, scales: int) -> dict[str, tuple[int, ...]]:
     kinds = {"image": 3, "noise": 1}
-    return {
-        f"{kind}{i}": (batch, n, 16 * 2**i, 16 * 2**i) for i in range(scales) for kind, n in kinds.items()
-    }
+    return {f"{kind}{i}": (batch, n, 16 * 2**i, 16 * 2**i) for i in range(scales) for kind, n in kinds.items()}
 
 
 def generator(net: Layers, scales: int) -> Any:
@@ -31,9 +29,7 @@ def generator(net: Layers, scales: int) -> Any:
 
     x = scale(0)
     for i in range(1, scales):
-        joined = net.concat(
-            net.batch_norm(net.upsample(x), f"coarse{i}"), net.batch_norm(scale(i), f"fine{i}")
-        )
+        joined = net.concat(net.batch_norm(net.upsample(x), f"coarse{i}"), net.batch_norm(scale(i), f"fine{i}"))
         x = block(joined, f"join{i}", WIDTH * (i + 1))
     return net.convolution(x, "rgb", 3, 1)
 

@@ -49,9 +49,7 @@ def start_from(backbone: Path, values: Values) -> list[str]:
     weights = [name for name in values if name.startswith("conv")]
     copied = [name for name in weights if name in stored and stored[name].shape == values[name].shape]
     if not copied:
-        raise BadInput(
-            f"{backbone}: no weight matches the backbone's in name and shape, such as {weights[0]}."
-        )
+        raise BadInput(f"{backbone}: no weight matches the backbone's in name and shape, such as {weights[0]}.")
     values.update({name: stored[name].astype(values[name].dtype) for name in copied})
     return copied
 
@@ -62,15 +60,11 @@ def build(device: str, dtype: str = "float32", *, batch: int, backbone: str | No
     network, inputs = detector(Symbols()), {"data": (batch, 3, 448, 448)}
     values = seeded_values(network, inputs, dtype)
     for name in (name for name in values if name.endswith("_beta")):
-        values[name] += (
-            1  # with ReLUs cut at the mean, 24 BatchNorms magnify float32's rounding a thousandfold
-        )
+        values[name] += 1  # with ReLUs cut at the mean, 24 BatchNorms magnify float32's rounding a thousandfold
     values["label"] = yolo_loss.draw_labels(batch, dtype)
     note = f"{len(start_from(Path(backbone), values))} arrays came from the backbone" if backbone else ""
     prediction = network.reshape((-1, yolo_loss.PREDICTED))
-    symbol = sym.Group(
-        [sym.BlockGrad(prediction), sym.MakeLoss(yolo_loss.symbol(prediction, sym.var("label"), batch))]
-    )
+    symbol = sym.Group([sym.BlockGrad(prediction), sym.MakeLoss(yolo_loss.symbol(prediction, sym.var("label"), batch))])
     weights = [name for name in network.list_arguments() if name not in inputs]
     bound = Bound(symbol, device, values, weights, ["prediction", "loss"])
 

@@ -15,9 +15,7 @@ evaluate = Suite(
     small=grid(**AVAZU, batches=[8], kvstore=["none", "local"]),
     trains=False,
 )
-pull = Suite(
-    "sparse_pull", version=1, workload="sparse.pull", small=grid(**AVAZU, outputs=[1, 4]), trains=False
-)
+pull = Suite("sparse_pull", version=1, workload="sparse.pull", small=grid(**AVAZU, outputs=[1, 4]), trains=False)
 distributed = Suite(
     "sparse_dist",
     version=1,

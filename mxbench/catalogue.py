@@ -22,9 +22,7 @@ def load_suites(project: Project) -> list[Suite]:
     seen = set()
     for suite in suites:
         if not re.fullmatch(r"\w+", suite.name) or suite.name in seen:
-            raise UserError(
-                f"The suite name {suite.name!r} must be unique, and of letters, digits and _ alone."
-            )
+            raise UserError(f"The suite name {suite.name!r} must be unique, and of letters, digits and _ alone.")
         seen.add(suite.name)
     return suites
 

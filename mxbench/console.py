@@ -38,9 +38,7 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
         TextColumn("{task.description}", markup=False),
     )
     # No refresh thread: it would compete with the measurement for a core.
-    bar = Progress(
-        *columns, console=_stderr, transient=True, auto_refresh=False, disable=not _stderr.is_terminal
-    )
+    bar = Progress(*columns, console=_stderr, transient=True, auto_refresh=False, disable=not _stderr.is_terminal)
     task, started = bar.add_task("", total=total), 0
 
     def start(label: str) -> None:

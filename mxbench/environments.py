@@ -91,9 +91,7 @@ def find_python(given: str) -> Path:
     path = Path(sys.executable if given == "same" else given).expanduser()
     found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
     if not found:
-        raise UserError(
-            f"{given!r} is not a Python interpreter. Give the path of one, such as env/bin/python."
-        )
+        raise UserError(f"{given!r} is not a Python interpreter. Give the path of one, such as env/bin/python.")
     return Path(found).absolute()  # not resolved: a virtual environment's python is a link
 
 

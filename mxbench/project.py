@@ -68,18 +68,12 @@ class Project:
         """A commit; by default HEAD, or with no git the present files under a hash of their contents."""
         if not self.is_checkout:
             if name not in (None, "HEAD"):
-                raise UserError(
-                    f"{self.root} is not a git checkout of mxbench, so it has no commit {name!r}."
-                )
+                raise UserError(f"{self.root} is not a git checkout of mxbench, so it has no commit {name!r}.")
             return self._unversioned()
         name = name or "HEAD"
-        commit = self._git(
-            "rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}", check=False
-        )
+        commit = self._git("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}", check=False)
         if not commit:
-            raise UserError(
-                f"git knows no commit {name!r} here. A shallow clone needs `git fetch --unshallow`."
-            )
+            raise UserError(f"git knows no commit {name!r} here. A shallow clone needs `git fetch --unshallow`.")
         described = self._git("log", "-1", "--no-show-signature", "--format=%at %ct %s.", commit)
         date, committed, subject = described[:-1].split(" ", 2)
         depth = int(self._git("rev-list", "--count", commit))

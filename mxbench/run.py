@@ -30,9 +30,7 @@ def open_results(
     folder.check_machine(results, machine)
     folder.save_machine(results, machine)
     folder.save_benchmarks(results, suites)
-    return ResultFile.open(
-        results, machine["machine"], environment_name(rig.device.kind, rig.python), revision
-    )
+    return ResultFile.open(results, machine["machine"], environment_name(rig.device.kind, rig.python), revision)
 
 
 def run_jobs(
@@ -55,11 +53,7 @@ def run_jobs(
             if file and readings and not rig.skips(job.case):
                 for old in file.add(readings, options.append):
                     changes = differences(old.facts, readings[0].facts)
-                    why = (
-                        f"other conditions ({'; '.join(changes)})"
-                        if changes
-                        else "another version or no warning"
-                    )
+                    why = f"other conditions ({'; '.join(changes)})" if changes else "another version or no warning"
                     warn_once(f'{file.path.name} had results with {why}. They stay in it, under "replaced".')
                 file.save()
             for warning in (warning for reading in readings for warning in reading.warnings):

@@ -37,9 +37,7 @@ class Check:
     def __str__(self) -> str:
         if math.isinf(self.error):
             return f"{self.array} is missing, misshapen or not finite in {self.dtype}"
-        return (
-            f"{self.array} is off by {self.error:.1e} in {self.dtype}, where {self.tolerance:.0e} is allowed"
-        )
+        return f"{self.array} is off by {self.error:.1e} in {self.dtype}, where {self.tolerance:.0e} is allowed"
 
 
 @dataclass(frozen=True)

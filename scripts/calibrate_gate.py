@@ -119,19 +119,13 @@ def record(folder: Path) -> None:
     project, pairs, truth = Project(folder / "repository"), {}, {}
     with Rig(project, Device(None)) as rig:
         for noise, percent, job in itertools.product(NOISES, SLOWDOWNS, jobs_in(project.root)):
-            base, head = (
-                Side(name, rig, project.revision(name).models) for name in ("base", f"slower-{percent}")
-            )
+            base, head = (Side(name, rig, project.revision(name).models) for name in ("base", f"slower-{percent}"))
             key = f"{noise} {percent} {job.case}"
             with neighbours(noise == "busy"):
-                truth[key] = {
-                    step: _true_ratio(job, step, (base, head)) if percent else 1.0 for step in job.series
-                }
+                truth[key] = {step: _true_ratio(job, step, (base, head)) if percent else 1.0 for step in job.series}
                 trial = Trial(job, (base, head))
                 pairs[key] = [trial.run_pair(job.series) for _ in range(RECORDED_PAIRS)]
-            print(
-                f"true ratios, {key}: {', '.join(f'{s} {r:.3f}' for s, r in truth[key].items())}", flush=True
-            )
+            print(f"true ratios, {key}: {', '.join(f'{s} {r:.3f}' for s, r in truth[key].items())}", flush=True)
     (folder / "pairs.json").write_text(json.dumps(pairs))
     (folder / "truth.json").write_text(json.dumps(truth))
 
@@ -210,9 +204,7 @@ def live(folder: Path) -> None:
                         true = truth[f"{noise} {percent} {suite}({case['case']})"][step]
                         tally.add(case["verdict"], case["low"], case["high"], true)
                 print(f"live, {noise}, {percent}% slower: {tally}", flush=True)
-                table = run(
-                    BIN / "asv", "continuous", *commits, "-b", PATTERN, "--factor", str(1 + THRESHOLD)
-                )
+                table = run(BIN / "asv", "continuous", *commits, "-b", PATTERN, "--factor", str(1 + THRESHOLD))
                 marks = collections.Counter(re.findall(r"^\| ([+-]) ", table, re.MULTILINE))
                 print(f"  asv continuous, of 6: {marks['+']} slower, {marks['-']} faster", flush=True)
 

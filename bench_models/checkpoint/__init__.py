@@ -43,16 +43,12 @@ def build(
     with _blaming(path):
         needed = infer_shapes(network, inputs, stored, path)
         weights = {name: stored[name] for name in roles.weights if name in stored}
-        if wrong := [
-            f"{n} is {w.shape}, not {needed[n]}" for n, w in weights.items() if w.shape != needed[n]
-        ]:
+        if wrong := [f"{n} is {w.shape}, not {needed[n]}" for n, w in weights.items() if w.shape != needed[n]]:
             raise BadInput(f"{params} does not fit the model at the input {inputs}: {listed(wrong, '; ')}.")
         check_memory(network, needed, device, path)
         dtypes = _infer_dtypes(network, weights, roles)
         values = {
-            name: weights[name]
-            if name in weights
-            else _fill(name, shape, dtypes[name], roles, arrays.get(name))
+            name: weights[name] if name in weights else _fill(name, shape, dtypes[name], roles, arrays.get(name))
             for name, shape in needed.items()
         }
         outputs = [
@@ -70,9 +66,7 @@ def build(
         forward_flops=count_flops(network, needed)[0],
         deterministic=not roles.random,
         dtype="float16" if "float16" in dtypes.values() else "float32",
-        note=""
-        if params or not roles.weights
-        else f"{path.name} has no .params file, so it ran on seeded weights",
+        note="" if params or not roles.weights else f"{path.name} has no .params file, so it ran on seeded weights",
     )
 
 
@@ -99,20 +93,14 @@ def _infer_dtypes(network: Any, weights: Values, roles: Roles) -> dict[str, str]
     return {name: roles.typed.get(name, "float16" if "float16" in floats else "float32") for name in names}
 
 
-def _fill(
-    name: str, shape: tuple[int, ...], dtype: str, roles: Roles, given: np.ndarray | None
-) -> np.ndarray:
+def _fill(name: str, shape: tuple[int, ...], dtype: str, roles: Roles, given: np.ndarray | None) -> np.ndarray:
     if given is not None:
         return np.resize(given, shape).astype(dtype)  # another batch size repeats the rows
     if name in roles.weights:
         return seeded_weight(name, shape, dtype)
     if name in roles.vocabularies:
         return draw_classes(name, math.prod(shape), roles.vocabularies[name], dtype).reshape(shape)
-    return (
-        draw(name, shape, dtype)
-        if name in roles.inputs and dtype.startswith("float")
-        else np.zeros(shape, dtype)
-    )
+    return draw(name, shape, dtype) if name in roles.inputs and dtype.startswith("float") else np.zeros(shape, dtype)
 
 
 def _in_float64(network: Any, values: Values, outputs: Sequence[str]) -> Values:
@@ -127,6 +115,4 @@ def _in_float64(network: Any, values: Values, outputs: Sequence[str]) -> Values:
         bound = Bound(mx.sym.load_json(json.dumps(graph)), "cpu", wide, [], outputs)
         return {name: array.asnumpy() for name, array in bound.forward().items()}
     except mx.MXNetError as error:
-        raise Unsupported(
-            f"the model does not run in float64, so it has no reference: {reason(error)}"
-        ) from error
+        raise Unsupported(f"the model does not run in float64, so it has no reference: {reason(error)}") from error

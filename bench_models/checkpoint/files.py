@@ -27,9 +27,7 @@ def read_array(path: Path) -> np.ndarray:
     try:
         array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     except Exception as error:  # NumPy's header parser raises many kinds
-        raise BadInput(
-            f"{path} is not a whole .npy file of numbers, as numpy.save writes: {error}"
-        ) from error
+        raise BadInput(f"{path} is not a whole .npy file of numbers, as numpy.save writes: {error}") from error
     if array.dtype.kind not in "fiub" or not array.size or not array.ndim:
         raise BadInput(f"{path} holds {array.dtype} of the shape {array.shape}, not a batch of real numbers.")
     return array

@@ -55,15 +55,9 @@ def find_roles(network: Any, stored: Collection[str], named: Collection[str]) ->
         inputs=[name for name in variables if name not in weights and (name in named or name not in zeros)],
         weights=[name for name in variables if name in weights],
         declared={
-            n: tuple(map(int, re.findall(r"-?\d+", a["__shape__"])))
-            for n, a in variables.items()
-            if "__shape__" in a
+            n: tuple(map(int, re.findall(r"-?\d+", a["__shape__"]))) for n, a in variables.items() if "__shape__" in a
         },
-        typed={
-            n: DTYPES[int(a["__dtype__"])]
-            for n, a in variables.items()
-            if int(a.get("__dtype__", -1)) in DTYPES
-        },
+        typed={n: DTYPES[int(a["__dtype__"])] for n, a in variables.items() if int(a.get("__dtype__", -1)) in DTYPES},
         vocabularies=vocabularies,
         random=any(re.search("random|sample_|shuffle", node["op"]) for node in nodes),
     )
@@ -83,17 +77,13 @@ def choose_inputs(
         if not name and len(roles.inputs) != 1:
             raise BadInput(f"{path} has the inputs {listed(roles.inputs)}: say which is meant, as NAME=...")
         if name and name not in variables:
-            raise BadInput(
-                f"{path} has no input {name!r}; it has {listed(roles.inputs)}.{near(name, roles.inputs)}"
-            )
+            raise BadInput(f"{path} has no input {name!r}; it has {listed(roles.inputs)}.{near(name, roles.inputs)}")
         return name or roles.inputs[0]
 
     if not roles.inputs:
         raise BadInput(f"{path}: every variable is a weight or a label. Name the input with --shape NAME=...")
     arrays = {resolve(name): read_array(Path(file)) for name, file in files.items()}
-    chosen = {
-        name: shape for name, shape in roles.declared.items() if shape and min(shape[1:], default=1) > 0
-    }
+    chosen = {name: shape for name, shape in roles.declared.items() if shape and min(shape[1:], default=1) > 0}
     chosen.update({resolve(name): tuple(shape) for name, shape in shapes.items()})
     for name, array in arrays.items():
         one_sample = array.shape == chosen.get(name, ())[1:]

@@ -89,6 +89,4 @@ def read_params(path: Path) -> Values:
             raise ValueError("its arrays have no names")
     except (ValueError, IndexError) as error:
         raise BadInput(f"{path}: {error}. Copy or export it again.") from error
-    return {
-        name[4:] if name.startswith(("arg:", "aux:")) else name: array for name, array in zip(names, arrays)
-    }
+    return {name[4:] if name.startswith(("arg:", "aux:")) else name: array for name, array in zip(names, arrays)}

@@ -30,9 +30,7 @@ def read_symbol(path: Path) -> Any:
     except mx.MXNetError as error:
         raise BadInput(f"{path}: MXNet cannot load it: {reason(error)}") from error
     except (KeyError, TypeError, IndexError, AttributeError) as error:
-        raise BadInput(
-            f"{path} is not an MXNet symbol: its nodes or heads are malformed ({error!r})."
-        ) from error
+        raise BadInput(f"{path} is not an MXNet symbol: its nodes or heads are malformed ({error!r}).") from error
 
 
 def _check(graph: Any, known: set[str], path: Path) -> None:
@@ -60,9 +58,7 @@ def _check_custom(attributes: dict[str, str], where: str) -> None:
     if name not in custom_ops.__all__:
         known = ", ".join(custom_ops.__all__)
         raise BadInput(f"{where} is the Python operator {name!r}. The only ones known are {known}.")
-    arguments = {
-        key: value for key, value in attributes.items() if key != "op_type" and not key.startswith("__")
-    }
+    arguments = {key: value for key, value in attributes.items() if key != "op_type" and not key.startswith("__")}
     try:
         importlib.import_module(f"{custom_ops.__name__}.{name}").Properties(**arguments)
     except (TypeError, ValueError) as error:
@@ -96,8 +92,6 @@ def near(name: str, known: Iterable[str]) -> str:
 def reason(error: Exception) -> str:
     """MXNet's message without its stack trace."""
     lines = [
-        line
-        for line in str(error).splitlines()
-        if line.strip() and not line.startswith((" ", "Traceback", "Stack"))
+        line for line in str(error).splitlines() if line.strip() and not line.startswith((" ", "Traceback", "Stack"))
     ]
     return re.sub(r"MXNetError: |\[\d\d:\d\d:\d\d\] \S+:\d+: ", "", " ".join(lines))[:400]

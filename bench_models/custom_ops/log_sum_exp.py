@@ -12,9 +12,7 @@ import mxnet as mx
 from .arguments import flag, integers
 
 
-def log_sum_exp(
-    data: Any, axis: int | Sequence[int] | None, keepdims: bool = False, name: str | None = None
-) -> Any:
+def log_sum_exp(data: Any, axis: int | Sequence[int] | None, keepdims: bool = False, name: str | None = None) -> Any:
     return mx.sym.Custom(data=data, op_type="log_sum_exp", axis=str(axis), keepdims=keepdims, name=name)
 
 
@@ -35,9 +33,7 @@ class Operator(mx.operator.CustomOp):
 
     def backward(self, req: Any, out_grad: Any, in_data: Any, out_data: Any, in_grad: Any, aux: Any) -> None:
         top, exp, total = self._shifted(in_data[0])
-        self.assign(
-            in_grad[0], req[0], exp * (out_grad[0].reshape(top.shape) * (top != float("-inf")) / total)
-        )
+        self.assign(in_grad[0], req[0], exp * (out_grad[0].reshape(top.shape) * (top != float("-inf")) / total))
 
 
 @mx.operator.register("log_sum_exp")
@@ -56,11 +52,7 @@ class Properties(mx.operator.CustomOpProp):
         if not shape:  # not known yet
             return [shape], [shape], []
         axes = self._axes(len(shape))
-        reduced = [
-            1 if axis in axes else size
-            for axis, size in enumerate(shape)
-            if self.keepdims or axis not in axes
-        ]
+        reduced = [1 if axis in axes else size for axis, size in enumerate(shape) if self.keepdims or axis not in axes]
         return [shape], [reduced or [1]], []
 
     def create_operator(self, ctx: Any, in_shapes: Any, in_dtypes: Any) -> Operator:

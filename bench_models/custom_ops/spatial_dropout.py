@@ -42,9 +42,7 @@ class Properties(mx.operator.CustomOpProp):
     def infer_shape(self, in_shape: Any) -> Any:
         shape = in_shape[0]
         if shape and (len(shape) < 2 or self.num_filters not in (0, shape[1])):
-            raise ValueError(
-                f"the input has the shape {shape}, not (batch, {self.num_filters or 'channels'}, ...)"
-            )
+            raise ValueError(f"the input has the shape {shape}, not (batch, {self.num_filters or 'channels'}, ...)")
         return [shape], [shape], []
 
     def create_operator(self, ctx: Any, in_shapes: Any, in_dtypes: Any) -> Operator:

@@ -40,9 +40,7 @@ class Properties(mx.operator.CustomOpProp):
 
     def infer_shape(self, in_shape: Any) -> Any:
         data, label = in_shape
-        flat = (
-            len(data) == 2 and data[1] == 1 and list(label) == data[:1]
-        )  # as LogisticRegressionOutput allows
+        flat = len(data) == 2 and data[1] == 1 and list(label) == data[:1]  # as LogisticRegressionOutput allows
         return [data, label if flat else data], [data], []
 
     def create_operator(self, ctx: Any, in_shapes: Any, in_dtypes: Any) -> Operator:

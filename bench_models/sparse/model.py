@@ -22,9 +22,7 @@ def with_all_rows(weight: np.ndarray, context: Any) -> Any:
 class Model:
     """`rows_a_step` counts all workers' rows. With a `store`, the weights and the optimiser live there."""
 
-    def __init__(
-        self, weight: np.ndarray, optimizer: str, rows_a_step: int, context: Any, store: Any = None
-    ) -> None:
+    def __init__(self, weight: np.ndarray, optimizer: str, rows_a_step: int, context: Any, store: Any = None) -> None:
         self.context, self.store, self.shape = context, store, weight.shape
         chosen = mx.optimizer.create(optimizer, learning_rate=LEARNING_RATE, rescale_grad=1 / rows_a_step)
         self._bias = nd.zeros(2, context)
@@ -51,9 +49,7 @@ class Model:
         """The row_sparse weight and the bias."""
         if self.store is not None:
             self.store.pull(BIAS, out=self._bias)
-            self.store.row_sparse_pull(
-                WEIGHT, out=self._weight, row_ids=nd.arange(self.shape[0], dtype=np.int64)
-            )
+            self.store.row_sparse_pull(WEIGHT, out=self._weight, row_ids=nd.arange(self.shape[0], dtype=np.int64))
         return self._weight, self._bias
 
     def scores(self, piece: Piece, rows: Any) -> Any:
@@ -100,6 +96,4 @@ class Model:
         """For a checkpoint."""
         weight = mx.sym.var("weight", shape=self.shape, stype="row_sparse")
         scores = mx.sym.sparse.dot(mx.sym.var("data", stype="csr"), weight)
-        return mx.sym.SoftmaxOutput(
-            mx.sym.broadcast_add(scores, mx.sym.var("bias", shape=(2,))), name="softmax"
-        )
+        return mx.sym.SoftmaxOutput(mx.sym.broadcast_add(scores, mx.sym.var("bias", shape=(2,))), name="softmax")

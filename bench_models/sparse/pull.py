@@ -14,9 +14,7 @@ from .rows import click_log
 
 def build(device: str, *, batch: int, features: int, outputs: int) -> Workload:
     weight = draw("weight", (features, 2), "float32")
-    wanted = {
-        f"rows{i}": rows.indices for i, rows in enumerate(click_log(batch * outputs, features).batches(batch))
-    }
+    wanted = {f"rows{i}": rows.indices for i, rows in enumerate(click_log(batch * outputs, features).batches(batch))}
     store = mx.kv.create("local")
     store.init(WEIGHT, with_all_rows(weight, mx.cpu()))
     row_ids = [mx.nd.array(ids, dtype=np.int64) for ids in wanted.values()]

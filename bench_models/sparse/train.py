@@ -14,13 +14,9 @@ from .trainer import Task, Trainer
 BATCHES = 4  # taken in turn
 
 
-def build(
-    device: str, *, batch: int, features: int, optimizer: str, kvstore: str, workers: int = 1
-) -> Workload:
+def build(device: str, *, batch: int, features: int, optimizer: str, kvstore: str, workers: int = 1) -> Workload:
     distributed, total = kvstore.startswith("dist"), batch * workers
-    task = Task(
-        "cpu" if distributed else device, features, batch, optimizer, kvstore, seeded_rows=BATCHES * total
-    )
+    task = Task("cpu" if distributed else device, features, batch, optimizer, kvstore, seeded_rows=BATCHES * total)
     cluster = Cluster(task, workers) if distributed else None
     trainer = cluster.trainer if cluster else Trainer(task)
     model, initial, steps = trainer.model, task.initial_weight(), list(trainer.rows.batches(total))
@@ -31,9 +27,7 @@ def build(
 
     def forward() -> Arrays:
         rows = model.pull(scored)
-        return {
-            "probabilities": nd.concat(*(nd.softmax(model.scores(p, rows)) for p in scored.pieces), dim=0)
-        }
+        return {"probabilities": nd.concat(*(nd.softmax(model.scores(p, rows)) for p in scored.pieces), dim=0)}
 
     def forward_backward() -> Arrays:
         if cluster:

@@ -89,9 +89,7 @@ class Trainer:
         self.store.init(AGREEMENT, ours)
         self.store.pull(AGREEMENT, out=first)
         if not np.array_equal(first.asnumpy(), ours.asnumpy()):
-            raise BadInput(
-                "This worker's file or --batch differs from worker 0's. Give every worker the whole file."
-            )
+            raise BadInput("This worker's file or --batch differs from worker 0's. Give every worker the whole file.")
 
 
 @contextlib.contextmanager
@@ -105,6 +103,4 @@ def _atomically(path: Path) -> Iterator[Path]:
         partial.replace(path)
     except (OSError, mx.MXNetError) as error:
         partial.unlink(missing_ok=True)
-        raise BadInput(
-            f"Could not write {path}. Check the free disk space; earlier epochs are intact."
-        ) from error
+        raise BadInput(f"Could not write {path}. Check the free disk space; earlier epochs are intact.") from error

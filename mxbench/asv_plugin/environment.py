@@ -46,6 +46,4 @@ def choose_environments(conf: Any, specs: Sequence[str] | None, device: Device) 
         elif kind in ("existing", ""):
             yield Environment(conf, device, find_python(python or "same"))
         else:
-            raise UserError(
-                f"There is no environment {spec!r}. Leave out -E, or use -E existing:PATH/bin/python."
-            )
+            raise UserError(f"There is no environment {spec!r}. Leave out -E, or use -E existing:PATH/bin/python.")

@@ -14,9 +14,7 @@ LOOK_ALIKES = {"<": "‹", ">": "›", "&": "＆", '\\"': "”"}
 
 
 def _harmless(data: Any) -> Any:
-    return json.loads(
-        re.sub(r"\\.|[<>&]", lambda found: LOOK_ALIKES.get(found[0], found[0]), json.dumps(data))
-    )
+    return json.loads(re.sub(r"\\.|[<>&]", lambda found: LOOK_ALIKES.get(found[0], found[0]), json.dumps(data)))
 
 
 def as_text(original: Callable[..., Any], conf: Any, **arguments: Any) -> Any:

@@ -55,11 +55,7 @@ def _save_after_removal(results: Results, results_dir: str) -> None:
 
 
 def _files(machine_folder: Path, commit: str) -> list[ResultFile]:
-    return [
-        ResultFile.load(path)
-        for path in folder.result_paths(machine_folder)
-        if path.name.startswith(commit[:8])
-    ]
+    return [ResultFile.load(path) for path in folder.result_paths(machine_folder) if path.name.startswith(commit[:8])]
 
 
 def _compare(original: Callable[..., Any], conf: Any, hash_1: str, hash_2: str, **arguments: Any) -> Any:
@@ -97,9 +93,7 @@ def _print_table(original: Callable[..., Any], conf: Any, hash_1: str, hash_2: s
     machine_folder = Path(conf.results_dir, arguments.get("machine") or running.active_machine())
     before, after = ({f.environment: f.readings for f in _files(machine_folder, c)} for c in (hash_1, hash_2))
     if not before.keys() & after.keys():
-        console.warn(
-            "The two commits were measured in different environments. `mxbench gate` compares those."
-        )
+        console.warn("The two commits were measured in different environments. `mxbench gate` compares those.")
     pairs = [
         (old, new)
         for environment in before.keys() & after.keys()

@@ -79,9 +79,7 @@ def _measuring(original: Callable[..., Any], conf: Any, **arguments: Any) -> Any
     with _command(conf, arguments) as command:
         status = original(conf, **arguments)
     if command.notes and OK not in command.notes:
-        raise errors.UserError(
-            f"Nothing was measured: {command.notes.get(FAILED) or command.notes[NOT_AVAILABLE]}."
-        )
+        raise errors.UserError(f"Nothing was measured: {command.notes.get(FAILED) or command.notes[NOT_AVAILABLE]}.")
     return status
 
 
@@ -169,9 +167,7 @@ def _run_benchmarks(
     command, attributes = _active[0], dict(extra_params or {})
     results = results or Results.unnamed()
     if unknown := attributes.keys() - {"rounds", "timeout"}:
-        raise errors.UserError(
-            f"mxbench chooses {', '.join(sorted(unknown))} itself; -a takes rounds and timeout."
-        )
+        raise errors.UserError(f"mxbench chooses {', '.join(sorted(unknown))} itself; -a takes rounds and timeout.")
     # With -a rounds=N and interleaving, asv calls once for each round.
     rounds = 1 if quick or (run_rounds and "rounds" in attributes) else attributes.get("rounds")
     log.flush()
@@ -210,9 +206,7 @@ def _show(results: Results, benchmark: dict[str, Any], readings: Sequence[Readin
     log.step()
     log.info(benchmark["name"], reserve_space=True)
     runner.log_benchmark_result(results, benchmark)
-    for note in dict.fromkeys(
-        f"{r.case}: {r.note}" if r.status == FAILED else r.note for r in readings if r.note
-    ):
+    for note in dict.fromkeys(f"{r.case}: {r.note}" if r.status == FAILED else r.note for r in readings if r.note):
         log.info(console.plain(note).plain, color="default")
 
 

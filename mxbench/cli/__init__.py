@@ -23,15 +23,11 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(
-        "mxbench", description="GPU micro-benchmarks for MXNet.", allow_abbrev=False
-    )
+    parser = argparse.ArgumentParser("mxbench", description="GPU micro-benchmarks for MXNet.", allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, job in COMMANDS.items():
         # No abbreviations: a later flag would make one ambiguous, and break a script that uses it.
-        command = commands.add_parser(
-            name, help=job, description=f"{job[0].upper()}{job[1:]}.", allow_abbrev=False
-        )
+        command = commands.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}.", allow_abbrev=False)
         if argv[:1] == [name]:  # only this one's imports are paid for
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)

@@ -53,9 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for each case (default: 15, or 60 with several CPU threads)",
     )
     parser.add_argument("--ignore-outputs", action="store_true", help="do not compare outputs and gradients")
-    parser.add_argument(
-        "--markdown", type=Path, metavar="FILE", help="also write the result for a pull request"
-    )
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="also write the result for a pull request")
     options.add_json(parser)
 
 
@@ -78,15 +76,11 @@ def main(arguments: argparse.Namespace) -> int:
         head = dataclasses.replace(head, rig=base.rig)
     sides = base, head
     on_cards = all(side.rig.card for side in sides)
-    jobs = _judged(
-        options.choose_jobs(project, arguments, (base if not base.rig.card else head).rig.device), on_cards
-    )
+    jobs = _judged(options.choose_jobs(project, arguments, (base if not base.rig.card else head).rig.device), on_cards)
     forks = all(side.rig.forks for side in sides)
     budget = arguments.budget or (BUDGET_SECONDS if forks else SPAWNING_BUDGET_SECONDS)
     if not forks:
-        console.say(
-            f"A fork would turn the CPU threads off, so each process starts anew; {budget:g} s a case."
-        )
+        console.say(f"A fork would turn the CPU threads off, so each process starts anew; {budget:g} s a case.")
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(hold_checkout(project.cache))
@@ -96,9 +90,7 @@ def main(arguments: argparse.Namespace) -> int:
             stack.enter_context(rig).prepare(jobs)
         exact = None if arguments.ignore_outputs else (_exact(base, stack), _exact(head, stack))
         findings = compare(sides, exact, jobs, arguments.threshold / 100, budget)
-        frameworks = {
-            job.case.suite.framework for job in jobs if not any(s.rig.skips(job.case) for s in sides)
-        }
+        frameworks = {job.case.suite.framework for job in jobs if not any(s.rig.skips(job.case) for s in sides)}
         changes = {c for name in frameworks for c in differences(base.rig.facts(name), head.rig.facts(name))}
     if not findings.cases:
         raise errors.UserError(f"Nothing was compared: {findings.skipped[0]['note']}.")
@@ -121,11 +113,7 @@ def main(arguments: argparse.Namespace) -> int:
         write_atomically(arguments.markdown, view.markdown(document).encode())
     verdicts = {case["verdict"] for case in findings.cases}
     return (
-        errors.FAILED
-        if verdicts & {REGRESSED, FAILED}
-        else errors.UNDECIDED
-        if INCONCLUSIVE in verdicts
-        else errors.OK
+        errors.FAILED if verdicts & {REGRESSED, FAILED} else errors.UNDECIDED if INCONCLUSIVE in verdicts else errors.OK
     )
 
 
@@ -150,18 +138,14 @@ def _judged(jobs: Sequence[Job], on_cards: bool) -> list[Job]:
     judged = {*STEPS, *["gpu_memory"] * on_cards}
     if kept := [job for job in jobs if judged & set(job.series)]:
         return kept
-    raise errors.UserError(
-        f"The gate judges {', '.join(sorted(judged))} here, and the pattern matches none of them."
-    )
+    raise errors.UserError(f"The gate judges {', '.join(sorted(judged))} here, and the pattern matches none of them.")
 
 
 def _exact(side: Side, stack: contextlib.ExitStack) -> Side:
     rig = side.rig
     if not rig.card:
         return side
-    exact = stack.enter_context(
-        Rig(rig.project, rig.device, rig.python, {**rig.overrides, **EXACT}, rig.timeout)
-    )
+    exact = stack.enter_context(Rig(rig.project, rig.device, rig.python, {**rig.overrides, **EXACT}, rig.timeout))
     exact.skipped = rig.skipped
     return dataclasses.replace(side, rig=exact)
 

@@ -66,9 +66,7 @@ def _batches(text: str) -> list[int]:
 def _shape(text: str) -> tuple[str, list[int]]:
     name, _, sizes = text.rpartition("=")
     parts = re.split(r"\s*[,x×]\s*|\s+", sizes.strip("()[], "))
-    return name, check_shape(
-        [int(p) if re.fullmatch(r"-?[0-9]{1,30}", p) else p for p in parts], f"--shape {text}"
-    )
+    return name, check_shape([int(p) if re.fullmatch(r"-?[0-9]{1,30}", p) else p for p in parts], f"--shape {text}")
 
 
 def _input(text: str) -> tuple[str, str]:
@@ -90,9 +88,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     with rig:
         rig.announce("mxnet")
-        console.say(
-            f"Model: {checkpoint.symbol}, with {checkpoint.params or 'no .params file: seeded weights'}."
-        )
+        console.say(f"Model: {checkpoint.symbol}, with {checkpoint.params or 'no .params file: seeded weights'}.")
         # Bad input ends the command here, before any time is spent on measuring.
         with _trying(rig, Case(suite, {"batch": max(arguments.batch, default=None)})) as (_, counts):
             batches = dict.fromkeys(arguments.batch or [counts["items"]])
@@ -148,6 +144,4 @@ def _print_profile(profile: list[dict[str, Any]], case: Case) -> None:
     ]
     if rows:
         print()
-        print_table(
-            rows, left={"operator"}, title=f"Slowest operators in one step at {case.name}, under the profiler"
-        )
+        print_table(rows, left={"operator"}, title=f"Slowest operators in one step at {case.name}, under the profiler")

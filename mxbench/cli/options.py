@@ -23,9 +23,7 @@ def positive(kind: type[Number], most: float = math.inf) -> Callable[[str], Numb
         except (ValueError, OverflowError):
             pass
         limit = f" of at most {most:,}" if most < math.inf else ""
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a positive {'whole ' * (kind is int)}number{limit}"
-        )
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive {'whole ' * (kind is int)}number{limit}")
 
     return parse
 
@@ -47,16 +45,12 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         metavar="REGEX",
         help="choose by benchmark or case; repeatable",
     )
-    parser.add_argument(
-        "--size", help="small or full (default: MXBENCH_SIZE, or full on a GPU, small on the CPU)"
-    )
+    parser.add_argument("--size", help="small or full (default: MXBENCH_SIZE, or full on a GPU, small on the CPU)")
 
 
 def add_rig(parser: argparse.ArgumentParser) -> None:
     add_device(parser)
-    parser.add_argument(
-        "--python", metavar="PATH", help="measure the MXNet build of this interpreter, or `same`"
-    )
+    parser.add_argument("--python", metavar="PATH", help="measure the MXNet build of this interpreter, or `same`")
     parser.add_argument(
         "--timeout",
         type=positive(float),
@@ -65,9 +59,7 @@ def add_rig(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def make_rig(
-    project: Project, arguments: argparse.Namespace, overrides: Mapping[str, str] | None = None
-) -> Rig:
+def make_rig(project: Project, arguments: argparse.Namespace, overrides: Mapping[str, str] | None = None) -> Rig:
     python = find_python(arguments.python) if arguments.python else None
     return Rig(project, choose_device(arguments.device), python, overrides, arguments.timeout)
 

@@ -25,9 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     project = Project.find()
-    page = build_report(
-        project.results, arguments.out or project.root / "dashboard", arguments.gate
-    ).absolute()
+    page = build_report(project.results, arguments.out or project.root / "dashboard", arguments.gate).absolute()
     if arguments.json:
         print_json({"page": str(page)})
     else:

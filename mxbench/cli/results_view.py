@@ -89,9 +89,7 @@ def _rows(
         if timed := by_series.get(step):
             row = {
                 "time": _value(timed),
-                "spread": f"±{(q[1] - q[0]) / 2 / timed.value:.1%}"
-                if (q := timed.quartiles) and timed.value
-                else "",
+                "spread": f"±{(q[1] - q[0]) / 2 / timed.value:.1%}" if (q := timed.quartiles) and timed.value else "",
                 "99th percentile": readable(timed.p99, "seconds") if timed.p99 else "",
                 "samples/s": _scaled(timed.rate("items"), 1),
                 "GFLOP/s": _scaled(timed.rate("flops"), 1e9),
@@ -100,9 +98,7 @@ def _rows(
             }
         if step == case.suite.main_step:
             columns = {"cold start": "cold_start", "GPU memory": "gpu_memory", "energy": "energy"}
-            row |= {
-                title: _value(by_series[series]) for title, series in columns.items() if series in by_series
-            }
+            row |= {title: _value(by_series[series]) for title, series in columns.items() if series in by_series}
         if row:
             yield {"case": label, "step": step, **row}
             label = ""
@@ -111,11 +107,7 @@ def _rows(
 def _value(reading: Reading) -> str:
     if reading.value is None:
         return reading.status
-    return (
-        readable(reading.value, reading.unit)
-        + ("*" if reading.note else "")
-        + ("!" if reading.warnings else "")
-    )
+    return readable(reading.value, reading.unit) + ("*" if reading.note else "") + ("!" if reading.warnings else "")
 
 
 def _scaled(value: float | None, unit: float) -> str:

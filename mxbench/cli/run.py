@@ -17,14 +17,10 @@ from .results_view import as_json, exit_status, print_results
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_rig(parser)
-    parser.add_argument(
-        "--machine", metavar="NAME", help="store under this name (default: from the hardware)"
-    )
+    parser.add_argument("--machine", metavar="NAME", help="store under this name (default: from the hardware)")
     parser.add_argument("--skip-existing", action="store_true", help="go on from an interrupted run")
     parser.add_argument("--quick", action="store_true", help="one process a case; nothing is stored")
-    parser.add_argument(
-        "--working-tree", action="store_true", help="include uncommitted changes; nothing is stored"
-    )
+    parser.add_argument("--working-tree", action="store_true", help="include uncommitted changes; nothing is stored")
     options.add_json(parser)
 
 

@@ -117,9 +117,7 @@ def _train(rig: Rig, arguments: argparse.Namespace, variables: Mapping[str, str]
     if len(layout.classes) == 1:
         console.warn(f"Every row of {arguments.file} has the label {layout.classes[0]:g}.")
     if test and test.dropped:
-        console.warn(
-            f"{arguments.test}: dropped {test.dropped:,} features past the width of {layout.features:,}."
-        )
+        console.warn(f"{arguments.test}: dropped {test.dropped:,} features past the width of {layout.features:,}.")
 
     with contextlib.ExitStack() as stack:
         files = _share(train, stack)
@@ -128,9 +126,7 @@ def _train(rig: Rig, arguments: argparse.Namespace, variables: Mapping[str, str]
         worker = stack.enter_context(rig.worker("mxnet", rig.project.working_models))
         settings = {key: getattr(arguments, key) for key in ("batch", "optimizer", "kvstore")}
         task, started = {"features": layout.features, "files": files, **settings}, time.perf_counter()
-        place = worker.call(
-            "train_sparse.start", task=task, workers=arguments.workers or 2, variables=variables
-        )
+        place = worker.call("train_sparse.start", task=task, workers=arguments.workers or 2, variables=variables)
         preparing = time.perf_counter() - started
         saves = arguments.checkpoint if not variables or place["rank"] == 0 else None
         epochs = _run_epochs(worker, arguments, judged_on, saves)
@@ -156,9 +152,7 @@ def _train(rig: Rig, arguments: argparse.Namespace, variables: Mapping[str, str]
     }
 
 
-def _run_epochs(
-    worker: Worker, arguments: argparse.Namespace, files: Mapping[str, str], prefix: str | None
-) -> list:
+def _run_epochs(worker: Worker, arguments: argparse.Namespace, files: Mapping[str, str], prefix: str | None) -> list:
     epochs = []
     with console.progress(arguments.epochs) as start:
         for number in range(1, arguments.epochs + 1):
@@ -180,19 +174,14 @@ def _print(document: Mapping[str, Any], rig: Rig) -> None:
             "",
         ]
     )
-    losses = [
-        {"epoch": str(i), f"{document['nll_on']} NLL": f"{nll:.6f}"}
-        for i, nll in enumerate(document["nll"], 1)
-    ]
+    losses = [{"epoch": str(i), f"{document['nll_on']} NLL": f"{nll:.6f}"} for i, nll in enumerate(document["nll"], 1)]
     print_table(losses, left=())
     phases = [
         {"phase": phase, "an epoch": readable(seconds, "seconds"), "share": f"{seconds / total:.0%}"}
         for phase, seconds in document["seconds"].items()
     ]
     print_table(phases, left={"phase"})
-    which = (
-        "from the second epoch on" if len(losses) > 1 else "with the cold start, since there was one epoch"
-    )
+    which = "from the second epoch on" if len(losses) > 1 else "with the cold start, since there was one epoch"
     print(f"{document['rows_per_second']:,.0f} rows a second, {which}.")
     print(
         f"Not counted: {readable(load['parse'], 'seconds')} to parse, {readable(load['prepare'], 'seconds')} to prepare."

@@ -65,15 +65,11 @@ def _print(verdicts: Sequence[Verdict]) -> None:
         if not verdict.checks:
             row[case.dtype] = verdict.status
         for dtype in {check.dtype for check in verdict.checks}:
-            worst = max(
-                (check for check in verdict.checks if check.dtype == dtype), key=lambda check: check.error
-            )
+            worst = max((check for check in verdict.checks if check.dtype == dtype), key=lambda check: check.error)
             row[dtype] = f"{worst.error:.1e}" if worst.passes else f"FAILED {worst.error:.1e}"
     print_table(list(rows.values()), left={"workload", "case"}, title="Worst relative error")
     print_lines(
-        f"{v.status}: {v.case if v.status == FAILED else v.case.suite.name}: {v.note}"
-        for v in verdicts
-        if v.note
+        f"{v.status}: {v.case if v.status == FAILED else v.case.suite.name}: {v.note}" for v in verdicts if v.note
     )
     passed, failed = (sum(verdict.status == status for verdict in verdicts) for status in (OK, FAILED))
     print(f"Cases: {passed} right, {failed} wrong, {len(verdicts) - passed - failed} n/a.")

@@ -63,9 +63,7 @@ class Trial:
         return {step: match.log_ratio(step) for step in steps}, time.monotonic() - started
 
 
-def compare(
-    sides: Sides, exact: Sides | None, jobs: Sequence[Job], threshold: float, budget: float
-) -> Findings:
+def compare(sides: Sides, exact: Sides | None, jobs: Sequence[Job], threshold: float, budget: float) -> Findings:
     """`exact` is the same sides under verify's settings, or None to leave outputs unchecked."""
     trials, findings = [Trial(job, sides) for job in jobs], Findings()
     on_cards = all(side.rig.card for side in sides)
@@ -106,9 +104,7 @@ def _add_times(findings: Findings, trial: Trial, contest: Contest) -> None:
         )
     if trial.matches and not trial.fault:
         base, head = (statistics.median(match.cold[side] for match in trial.matches) for side in (0, 1))
-        findings.cold_starts.append(
-            {**_name(trial, "cold_start"), "ratio": head / base, "base": base, "head": head}
-        )
+        findings.cold_starts.append({**_name(trial, "cold_start"), "ratio": head / base, "base": base, "head": head})
 
 
 def _add_memory(findings: Findings, trial: Trial, threshold: float) -> None:
@@ -157,10 +153,7 @@ def _add(
     findings.cases.append(
         {
             **_name(trial, series),
-            **{
-                key: None if math.isnan(value := getattr(result, key)) else value
-                for key in ("ratio", "low", "high")
-            },
+            **{key: None if math.isnan(value := getattr(result, key)) else value for key in ("ratio", "low", "high")},
             "verdict": FAILED if trial.outputs.status == MISMATCH else result.verdict,
             "base": base,
             "head": head,

@@ -37,9 +37,7 @@ def choose_cores() -> tuple[int, int]:
         before = _idle_seconds()
         time.sleep(WATCH_SECONDS)
         after = _idle_seconds()
-        _last.idle = [
-            core for core in allowed if after.get(core, 0) - before.get(core, 0) >= IDLE * WATCH_SECONDS
-        ]
+        _last.idle = [core for core in allowed if after.get(core, 0) - before.get(core, 0) >= IDLE * WATCH_SECONDS]
         _last.taken = time.monotonic()
     if len(_last.idle) >= 2:
         python_core, engine_core = random.sample(_last.idle, 2)

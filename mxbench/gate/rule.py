@@ -62,9 +62,7 @@ def judge_memory(base: Sequence[int], head: Sequence[int], threshold: float) -> 
     """Peaks repeat almost exactly, so the interval is their whole range. One page is never a change."""
     low, high = min(head) / max(base), max(head) / min(base)
     ratio = sorted(head)[len(head) // 2] / sorted(base)[len(base) // 2]
-    return Estimate(
-        ratio, low, high, _verdict(low, high, max(threshold, PAGE_BYTES / min(*base, *head) + 1e-9))
-    )
+    return Estimate(ratio, low, high, _verdict(low, high, max(threshold, PAGE_BYTES / min(*base, *head) + 1e-9)))
 
 
 def _verdict(low: float, high: float, threshold: float) -> str:

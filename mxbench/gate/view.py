@@ -31,9 +31,7 @@ def context(document: Document) -> Iterator[str]:
 
 
 def worst_first(document: Document) -> list[Document]:
-    return sorted(
-        document["cases"], key=lambda case: (WORST_FIRST.index(case["verdict"]), -(case["ratio"] or 0))
-    )
+    return sorted(document["cases"], key=lambda case: (WORST_FIRST.index(case["verdict"]), -(case["ratio"] or 0)))
 
 
 def rows(document: Document) -> list[dict[str, str]]:
@@ -60,9 +58,7 @@ def notes(document: Document) -> list[str]:
             lines.append(f"{case['benchmark'].rpartition('.')[0]}({case['case']}): {case['note']}{outputs}")
     lines += [f"n/a: {case['benchmark'].rpartition('.')[0]}: {case['note']}" for case in document["skipped"]]
     if any(case["verdict"] == INCONCLUSIVE for case in document["cases"]):
-        lines.append(
-            "An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine."
-        )
+        lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
     return list(dict.fromkeys([*lines, *document["warnings"]]))
 
 

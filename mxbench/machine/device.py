@@ -38,9 +38,7 @@ class Device:
         return "gpu" if self.gpu else "cpu"
 
     def __str__(self) -> str:
-        return (
-            self.gpu.name if self.gpu else "the CPU" + (f", because {self.why_cpu}" if self.why_cpu else "")
-        )
+        return self.gpu.name if self.gpu else "the CPU" + (f", because {self.why_cpu}" if self.why_cpu else "")
 
 
 def choose_device(request: str | None = None, environ: Mapping[str, str] = os.environ) -> Device:
@@ -61,9 +59,7 @@ def choose_device(request: str | None = None, environ: Mapping[str, str] = os.en
         listed = ", ".join(f"gpu:{number} ({card['name']})" for number, card in enumerate(cards))
         raise UserError(f"There is no card {request}. Choose from {listed}.")
     visible = environ.get("CUDA_VISIBLE_DEVICES")
-    return Device(
-        Gpu(**cards[index], visible_as=visible.split(",")[index].strip() if visible else str(index))
-    )
+    return Device(Gpu(**cards[index], visible_as=visible.split(",")[index].strip() if visible else str(index)))
 
 
 def choose_size(request: str | None, device: Device) -> str:

@@ -17,9 +17,7 @@ def describe_machine(device: Device, name: str | None = None) -> dict[str, str]:
     default = f"gpu-{_slug(gpu.name)}-{gpu.short_id}" if gpu else f"cpu-{_slug(cpu)}-{cores}c"
     name = name or os.environ.get("MXBENCH_MACHINE") or default
     if not re.fullmatch(r"\w[\w .+-]{0,79}", name) or name.endswith((".json", " ")):
-        raise UserError(
-            f"The machine name {name!r} names a folder: use up to 80 letters, digits, spaces and . _ + -."
-        )
+        raise UserError(f"The machine name {name!r} names a folder: use up to 80 letters, digits, spaces and . _ + -.")
     return {
         "machine": name,
         "device": device.kind,

@@ -24,9 +24,7 @@ def energy_a_step(rig: Rig, card: Card, case: Case, models: Path) -> float:
         worker.call("session.sample", step=step)
         number = math.ceil(WINDOW_SECONDS / worker.call("session.warm_up", step=step)["seconds"])
         worker.ask("session.sample", step=step, number=number)
-        (seconds,) = worker.answer(
-            lambda: readings.append((time.monotonic(), card.energy_joules())), POLL_SECONDS
-        )
+        (seconds,) = worker.answer(lambda: readings.append((time.monotonic(), card.energy_joules())), POLL_SECONDS)
     return watts(readings) * seconds
 
 

@@ -54,9 +54,7 @@ def measure(rig: Rig, job: Job, models: Path, plan: Plan) -> list[Reading]:
 
 
 def _timed(timings: Timings, series: str) -> dict[str, Any]:
-    counts = (
-        {"items": "items", "flops": f"{series}_flops", "bytes": f"{series}_bytes"} if series in STEPS else {}
-    )
+    counts = {"items": "items", "flops": f"{series}_flops", "bytes": f"{series}_bytes"} if series in STEPS else {}
     return {
         "status": OK,
         **summarise(timings.samples(series)),

@@ -37,9 +37,7 @@ def worker_environ(environ: Mapping[str, str], device: Device) -> dict[str, str]
 
 def may_fork(environ: Mapping[str, str]) -> bool:
     """MXNet's fork handler leaves a child with one thread of each kind."""
-    return all(
-        environ.get(name, "1") == "1" for name in ("OMP_NUM_THREADS", *LIBRARY_THREADS, *MXNET_THREADS)
-    )
+    return all(environ.get(name, "1") == "1" for name in ("OMP_NUM_THREADS", *LIBRARY_THREADS, *MXNET_THREADS))
 
 
 def describe_settings(environ: Mapping[str, str], device: Device) -> dict[str, str]:

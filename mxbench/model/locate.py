@@ -43,30 +43,22 @@ def locate(given: Path, epoch: int | None = None) -> Checkpoint:
         if len(symbols) != 1:
             raise UserError(f"{given} holds {len(symbols)} files named *-symbol.json. Give the path of one.")
         given = symbols[0]
-    named = re.fullmatch(
-        r"(.*?)(-symbol\.json|-shapes\.json|-(\d+)\.params|\.params|\.json)?", given.name, re.DOTALL
-    )
+    named = re.fullmatch(r"(.*?)(-symbol\.json|-shapes\.json|-(\d+)\.params|\.params|\.json)?", given.name, re.DOTALL)
     assert named
     prefix = given.parent / named[1]
     symbol = given if named[2] == ".json" else Path(f"{prefix}-symbol.json")
     if not symbol.is_file():
         others = sorted(path.name for path in given.parent.glob("*-symbol.json"))
-        raise UserError(
-            f"{symbol} does not exist." + (f" That folder has {', '.join(others[:5])}." if others else "")
-        )
+        raise UserError(f"{symbol} does not exist." + (f" That folder has {', '.join(others[:5])}." if others else ""))
 
     if given.suffix == ".params" and epoch is None:
         if not given.is_file():
             raise UserError(f"{given} does not exist.")
         return Checkpoint(prefix, symbol, given)
     pattern = re.compile(re.escape(prefix.name) + r"-(\d+)\.params")
-    epochs = {
-        int(found[1]): path for path in prefix.parent.iterdir() if (found := pattern.fullmatch(path.name))
-    }
+    epochs = {int(found[1]): path for path in prefix.parent.iterdir() if (found := pattern.fullmatch(path.name))}
     if epoch is not None and epoch not in epochs:
-        raise UserError(
-            f"{prefix}-{epoch:04}.params does not exist. Its epochs are: {sorted(epochs) or 'none'}."
-        )
+        raise UserError(f"{prefix}-{epoch:04}.params does not exist. Its epochs are: {sorted(epochs) or 'none'}.")
     if epochs:
         return Checkpoint(prefix, symbol, epochs[max(epochs) if epoch is None else epoch])
     unnumbered = Path(f"{prefix}.params")
@@ -81,8 +73,7 @@ def read_shapes(path: Path) -> Shapes:
         data = json.loads(path.read_bytes())
         entries = data["inputs"] if isinstance(data, dict) else data
         named = {
-            e["name" if "name" in e else "data_name"]: e["shape" if "shape" in e else "data_shape"]
-            for e in entries
+            e["name" if "name" in e else "data_name"]: e["shape" if "shape" in e else "data_shape"] for e in entries
         }
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not JSON: {error}.") from error
@@ -94,12 +85,8 @@ def read_shapes(path: Path) -> Shapes:
 def check_shape(shape: Any, where: str) -> list[int]:
     """The batch dimension may be left open, as 0, -1 or null."""
     if isinstance(shape, list) and shape:
-        first, *rest = (
-            int(size) if isinstance(size, float) and size.is_integer() else size for size in shape
-        )
+        first, *rest = (int(size) if isinstance(size, float) and size.is_integer() else size for size in shape)
         first = 0 if first in (None, -1) else first
         if all(type(size) is int for size in (first, *rest)) and first >= 0 and min(rest, default=1) > 0:
             return [first, *rest]
-    raise UserError(
-        f"{where}: {shape!r} is not a shape. It takes positive whole numbers, such as 1, 3, 224, 224."
-    )
+    raise UserError(f"{where}: {shape!r} is not a shape. It takes positive whole numbers, such as 1, 3, 224, 224.")

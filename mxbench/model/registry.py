@@ -25,17 +25,11 @@ def registered_suites(root: Path) -> list[Suite]:
         return []
     content = path.read_bytes()
     try:
-        settings = tomli.loads(
-            content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        )
+        settings = tomli.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
     except ValueError as error:
         raise UserError(f"{path} is not TOML in UTF-8: {error}.") from error
     models = settings.pop("models", {})
-    if (
-        settings
-        or not isinstance(models, dict)
-        or not all(isinstance(entry, dict) for entry in models.values())
-    ):
+    if settings or not isinstance(models, dict) or not all(isinstance(entry, dict) for entry in models.values()):
         raise UserError(f'{path} may hold only tables like [models.NAME], each with prefix = "PATH".')
     return [_suite(path, name, entry) for name, entry in models.items()]
 

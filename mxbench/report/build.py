@@ -26,9 +26,7 @@ def build_report(results: Path, out: Path, gate_files: Sequence[Path] = ()) -> P
     if page.exists() and MARK.encode() not in page.read_bytes():
         raise UserError(f"{page} exists and is not a dashboard of ours. Choose another folder with --out.")
     if results.resolve() in (out.resolve(), *out.resolve().parents):
-        raise UserError(
-            f"{out} is inside {results}, where each folder is a machine. Choose another with --out."
-        )
+        raise UserError(f"{out} is inside {results}, where each folder is a machine. Choose another with --out.")
     gates = [_read_gate(path) for path in gate_files]
     setups, problems = load_history(results)
     for problem in problems:
@@ -48,9 +46,7 @@ def build_report(results: Path, out: Path, gate_files: Sequence[Path] = ()) -> P
     index = {**data.index(setups), "problems": problems, "gates": gates, "history": {}}
     _write_script(assets / "data.js", "window.DATA", index)
     (assets / "results.csv").write_bytes(as_csv(setups))
-    (assets / "plotly.min.js").write_bytes(
-        (resources.files("plotly") / "package_data/plotly.min.js").read_bytes()
-    )
+    (assets / "plotly.min.js").write_bytes((resources.files("plotly") / "package_data/plotly.min.js").read_bytes())
     for file in SITE.iterdir():
         (page if file.name == page.name else assets / file.name).write_bytes(file.read_bytes())
     return page

@@ -34,9 +34,7 @@ class Change:
 
 def conditions_changed(before: Point, after: Point) -> list[str]:
     changed = [] if before.facts == after.facts else differences(before.facts, after.facts)
-    return changed + ["how it was measured"] * (
-        before.note != after.note and None not in (before.value, after.value)
-    )
+    return changed + ["how it was measured"] * (before.note != after.note and None not in (before.value, after.value))
 
 
 def find_changes(series: Series) -> Iterator[Change]:
@@ -49,9 +47,7 @@ def find_changes(series: Series) -> Iterator[Change]:
         before, after, latest = points[at - 1], points[at], levels[-1].value
         undone = not _differ(latest, old.value) or (latest > old.value) != (new.value > old.value)
         code_changed = before.source != after.source if before.source and after.source else None
-        yield Change(
-            before, after, old.value, new.value, undone, code_changed, conditions_changed(before, after)
-        )
+        yield Change(before, after, old.value, new.value, undone, code_changed, conditions_changed(before, after))
 
 
 def _differ(a: float, b: float) -> bool:
@@ -60,8 +56,6 @@ def _differ(a: float, b: float) -> bool:
 
 def _nearest_cause(points: Sequence[Point], at: int, allowed: range) -> int:
     for near in (at + offset for offset in NEAR if at + offset in allowed):
-        if points[near - 1].source != points[near].source or conditions_changed(
-            points[near - 1], points[near]
-        ):
+        if points[near - 1].source != points[near].source or conditions_changed(points[near - 1], points[near]):
             return near
     return at

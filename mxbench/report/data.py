@@ -24,9 +24,7 @@ def index(setups: Sequence[Setup]) -> dict[str, Any]:
     return {
         "setups": [_setup(setup) for setup in newest_first],
         "series": [entry for setup in newest_first for entry in _latest(setup)],
-        "changes": sorted(
-            (group for setup in setups for group in _changes_by_commit(setup)), key=_worst_first
-        ),
+        "changes": sorted((group for setup in setups for group in _changes_by_commit(setup)), key=_worst_first),
     }
 
 
@@ -34,14 +32,10 @@ def history(series: Series) -> list[dict[str, Any]]:
     """A point's commit is looked up in its setup, by hash."""
     changed = [
         [],
-        *(
-            conditions_changed(a, b) if a.facts and b.facts else []
-            for a, b in itertools.pairwise(series.points)
-        ),
+        *(conditions_changed(a, b) if a.facts and b.facts else [] for a, b in itertools.pairwise(series.points)),
     ]
     return [
-        _point(point) | ({"changed": what} if what else {})
-        for point, what in zip(series.points, changed, strict=True)
+        _point(point) | ({"changed": what} if what else {}) for point, what in zip(series.points, changed, strict=True)
     ]
 
 
@@ -58,9 +52,7 @@ def _short(commit: Commit) -> str:
 def _setup(setup: Setup) -> dict[str, Any]:
     latest = sorted((series.points[-1] for series in setup.series.values()), key=lambda point: point.commit)
     frameworks = {
-        point.facts["framework"].split()[0]: point.facts["framework"]
-        for point in latest
-        if "framework" in point.facts
+        point.facts["framework"].split()[0]: point.facts["framework"] for point in latest if "framework" in point.facts
     }
     facts = next((point.facts for point in reversed(latest) if point.facts), {})
     gpu = setup.machine.get("gpu") or facts.get("card")
@@ -72,9 +64,7 @@ def _setup(setup: Setup) -> dict[str, Any]:
         "cpu": setup.machine.get("cpu") or facts.get("cpu"),
         "frameworks": sorted(frameworks.values()),
         "facts": facts,
-        "commits": {
-            _short(c): {"subject": c.subject, "date": c.date, "place": i} for i, c in enumerate(setup.commits)
-        },
+        "commits": {_short(c): {"subject": c.subject, "date": c.date, "place": i} for i, c in enumerate(setup.commits)},
     }
 
 
@@ -85,10 +75,7 @@ def _latest(setup: Setup) -> Iterator[dict[str, Any]]:
         yield {
             "id": series_id(setup, series),
             "setup": setup_name(setup),
-            **{
-                key: getattr(series, key)
-                for key in ("benchmark", "case", "version", "unit", "params", "work")
-            },
+            **{key: getattr(series, key) for key in ("benchmark", "case", "version", "unit", "params", "work")},
             "current": current[series.benchmark] == series.version,
             **_point(series.points[-1]),
         }
@@ -117,10 +104,7 @@ def _change(setup: Setup, series: Series, change: Change) -> dict[str, Any]:
         "since": _short(change.before.commit),
         "cold": series.benchmark.endswith(".cold_start"),
         "warnings": sorted({*change.before.warnings, *change.after.warnings}),
-        **{
-            key: getattr(change, key)
-            for key in ("old", "new", "ratio", "undone", "code_changed", "conditions")
-        },
+        **{key: getattr(change, key) for key in ("old", "new", "ratio", "undone", "code_changed", "conditions")},
     }
 
 

@@ -90,13 +90,10 @@ def load_history(results: Path) -> tuple[list[Setup], list[str]]:
                 why_not = explain(error) if isinstance(error, OSError) else str(error)
                 problems.append(why_not.replace(str(path), str(name)))  # the page may be published
         problems += [
-            f"{path.relative_to(results)} was set aside as damaged."
-            for path in machine_folder.glob("*.damaged-*")
+            f"{path.relative_to(results)} was set aside as damaged." for path in machine_folder.glob("*.damaged-*")
         ]
     for setup in setups.values():
         setup.commits = sorted(set(setup.commits))
         for series in setup.series.values():
-            series.points.sort(
-                key=lambda point: point.commit
-            )  # stable: a replaced reading stays before its successor
+            series.points.sort(key=lambda point: point.commit)  # stable: a replaced reading stays before its successor
     return [setup for setup in setups.values() if setup.series], problems

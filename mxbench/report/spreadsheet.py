@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 from .history import Setup
 
-COLUMNS = "machine device environment commit date subject benchmark case version status value unit q25 q75 note warnings"
+COLUMNS = (
+    "machine device environment commit date subject benchmark case version status value unit q25 q75 note warnings"
+)
 
 
 def as_text(cell: str) -> str:
@@ -17,9 +19,7 @@ def as_text(cell: str) -> str:
 
 def as_csv(setups: Sequence[Setup]) -> bytes:
     file = io.StringIO()
-    writer = csv.writer(
-        file, quoting=csv.QUOTE_NONNUMERIC
-    )  # quoted, for spreadsheets that split at semicolons
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)  # quoted, for spreadsheets that split at semicolons
     writer.writerow(COLUMNS.split())
     for setup in setups:
         where = [

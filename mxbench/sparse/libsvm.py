@@ -48,14 +48,10 @@ def read_libsvm(path: Path, like: Layout | None = None, index_base: int | None =
             _add_classes(block, classes)
             if index_base == 1 and (zeros := np.flatnonzero(block.indices == 0)).size:
                 line = np.repeat(block.lines, block.counts)[zeros[0]]
-                raise BadLine(
-                    line, "the index 0, where the training file's count from 1. Pass --index-base 0"
-                )
+                raise BadLine(line, "the index 0, where the training file's count from 1. Pass --index-base 0")
             size += sum(array.nbytes for array in vars(block).values())
             if size * MEMORY_SHARE > memory_bytes():
-                raise BadLine(
-                    first_line, "the rows so far fill a quarter of this machine's memory, which is the limit"
-                )
+                raise BadLine(first_line, "the rows so far fill a quarter of this machine's memory, which is the limit")
             blocks.append(block)
     except BadLine as fault:
         raise UserError(f"{path}, {fault}") from fault
@@ -63,8 +59,7 @@ def read_libsvm(path: Path, like: Layout | None = None, index_base: int | None =
         raise UserError(f"{path}, line 1: the file is empty; it has no rows.")
 
     labels, counts, indices, values = (
-        np.concatenate([getattr(block, name) for block in blocks])
-        for name in ("labels", "counts", "indices", "values")
+        np.concatenate([getattr(block, name) for block in blocks]) for name in ("labels", "counts", "indices", "values")
     )
     del blocks
     if index_base is None:
@@ -76,9 +71,7 @@ def read_libsvm(path: Path, like: Layout | None = None, index_base: int | None =
         indptr -= np.searchsorted(outside, indptr)
         indices, values = np.delete(indices, outside), np.delete(values, outside)
     positive = layout.is_positive(labels).astype(np.float32)
-    return Table(
-        layout, {"indptr": indptr, "indices": indices, "values": values, "labels": positive}, outside.size
-    )
+    return Table(layout, {"indptr": indptr, "indices": indices, "values": values, "labels": positive}, outside.size)
 
 
 def _add_classes(block: Block, classes: list[float]) -> None:
@@ -86,7 +79,5 @@ def _add_classes(block: Block, classes: list[float]) -> None:
         label = float(block.labels[row])
         if label not in classes:
             if len(classes) == 2:
-                raise BadLine(
-                    block.lines[row], f"{label:g} is a third class, after {classes[0]:g} and {classes[1]:g}"
-                )
+                raise BadLine(block.lines[row], f"{label:g} is a third class, after {classes[0]:g} and {classes[1]:g}")
             classes.append(label)

@@ -26,9 +26,7 @@ def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
     with path.open("rb") as raw:
         start = raw.peek(8)
         try:
-            stream = next(
-                (open_(raw) for magic, open_ in DECOMPRESSORS.items() if start.startswith(magic)), raw
-            )
+            stream = next((open_(raw) for magic, open_ in DECOMPRESSORS.items() if start.startswith(magic)), raw)
             utf16 = stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
             with io.TextIOWrapper(stream, "utf-16" if utf16 else "utf-8-sig", errors="replace") as text:
                 while block := text.read(BLOCK):

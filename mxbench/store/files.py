@@ -16,9 +16,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     """A kill or a full disk leaves the old file as it was."""
     partial = path.with_name(f"{path.name}.partial")
     try:
-        if path.is_symlink() or (
-            path.exists() and not path.is_file()
-        ):  # such as /dev/stdout, which must stay
+        if path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout, which must stay
             path.write_bytes(content)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,9 +28,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     except OSError as error:
         if partial.is_file():
             partial.unlink()
-        raise UserError(
-            f"Could not write {path}: {error.strerror}. What was stored before is intact."
-        ) from error
+        raise UserError(f"Could not write {path}: {error.strerror}. What was stored before is intact.") from error
 
 
 def write_json(path: Path, data: Any, indent: int | None = None) -> None:
@@ -67,6 +63,4 @@ def check_writable(path: Path) -> None:
     """Before long work whose result goes to `path`."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-        raise UserError(
-            f"Cannot write {path}: it is a folder, or {folder} is not a folder that you may write to."
-        )
+        raise UserError(f"Cannot write {path}: it is a folder, or {folder} is not a folder that you may write to.")

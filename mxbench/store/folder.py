@@ -33,9 +33,7 @@ def read_machine(folder: Path) -> dict[str, Any]:
 def _read_benchmarks(path: Path) -> dict[str, Any]:
     listed = read_json(path, BENCHMARKS_FORMAT)
     entries = [entry for name, entry in listed.items() if name != "version"]
-    if not all(
-        isinstance(entry, dict) and {"name", "params", "version"} <= entry.keys() for entry in entries
-    ):
+    if not all(isinstance(entry, dict) and {"name", "params", "version"} <= entry.keys() for entry in entries):
         raise Damaged("it is not a list of benchmarks")
     return listed
 
@@ -77,9 +75,7 @@ def check_machine(results: Path, machine: Mapping[str, str]) -> None:
 
 
 def save_machine(results: Path, machine: Mapping[str, str]) -> None:
-    write_json(
-        results / machine["machine"] / "machine.json", {**machine, "version": MACHINE_FORMAT}, indent=4
-    )
+    write_json(results / machine["machine"] / "machine.json", {**machine, "version": MACHINE_FORMAT}, indent=4)
 
 
 def describe_benchmarks(suites: Sequence[Suite]) -> list[dict[str, Any]]:

@@ -122,9 +122,7 @@ class ResultFile:
         for name in set(self._data["results"]) - set(benchmarks):
             del self._data["results"][name]
             self._notes["cases"].pop(name, None)
-            self._notes["replaced"] = [
-                entry for entry in self._notes["replaced"] if entry["benchmark"] != name
-            ]
+            self._notes["replaced"] = [entry for entry in self._notes["replaced"] if entry["benchmark"] != name]
 
     def save(self) -> None:
         write_json(self.path, self._data)

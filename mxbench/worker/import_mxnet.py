@@ -30,9 +30,7 @@ CUDA_LIBRARIES = (
 
 
 def installed(pattern: str) -> dict[str, metadata.Distribution]:
-    named = (
-        ((dist.metadata["Name"] or "").lower().replace("_", "-"), dist) for dist in metadata.distributions()
-    )
+    named = (((dist.metadata["Name"] or "").lower().replace("_", "-"), dist) for dist in metadata.distributions())
     return {name: dist for name, dist in named if re.fullmatch(pattern, name)}
 
 
@@ -70,9 +68,7 @@ def _explain(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name == "mxnet":
         return "it is not installed. Install it there, or leave out --python to measure the released wheel."
     if "libcuda.so" in str(error):
-        return (
-            "it is a CUDA build and there is no NVIDIA driver. Install the driver, or the CPU wheel `mxnet`."
-        )
+        return "it is a CUDA build and there is no NVIDIA driver. Install the driver, or the CPU wheel `mxnet`."
     if isinstance(error, OSError):
         return f"{error}. Install that library (on Debian, the wheels need libgomp1 and libquadmath0)."
     if np.lib.NumpyVersion(np.__version__) >= "1.24.0":

@@ -26,9 +26,7 @@ def outputs(session: Session, archive: bool) -> str:
     elif len(values) == 1:
         np.save(file, *values.values())
     else:
-        raise BadInput(
-            f"The model has the outputs {', '.join(values)}. Choose one with --output, or save to a .npz."
-        )
+        raise BadInput(f"The model has the outputs {', '.join(values)}. Choose one with --output, or save to a .npz.")
     return base64.b64encode(file.getvalue()).decode()
 
 

@@ -72,9 +72,7 @@ def build(session: Session, workload: str, arguments: dict[str, Any]) -> dict[st
             raise Unsupported(f"this commit's {name} takes no {unknown[2]!r}") from error
         raise
     session.framework.drain()
-    fields = {
-        field.name: getattr(session.workload, field.name) for field in dataclasses.fields(session.workload)
-    }
+    fields = {field.name: getattr(session.workload, field.name) for field in dataclasses.fields(session.workload)}
     plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in fields.items()}
     return {
         "source": _source(),

@@ -36,9 +36,7 @@ def start(session: Session, task: dict[str, Any], workers: int, variables: dict[
     described = _module("trainer").Task(device=session.device, **task)
     os.environ.update(variables)
     cluster = (
-        _module("cluster").Cluster(described, workers)
-        if task["kvstore"].startswith("dist") and not variables
-        else None
+        _module("cluster").Cluster(described, workers) if task["kvstore"].startswith("dist") and not variables else None
     )
     trainer = cluster.trainer if cluster else _module("trainer").Trainer(described)
     session.workload = Training(trainer, cluster)

@@ -58,9 +58,7 @@ def against_reference(session: Session) -> dict[str, float]:
     """The error of each array, keyed "step: name". An array that only one side has is an infinite error."""
     reference, errors = session.workload.reference(), {}
     for step in _steps(session):
-        expected = {
-            k: v for k, v in reference.items() if ": " not in k and not (step == "forward" and k[:2] == "d_")
-        }
+        expected = {k: v for k, v in reference.items() if ": " not in k and not (step == "forward" and k[:2] == "d_")}
         for label in (
             step,
             f"{step} again",
@@ -91,7 +89,5 @@ def against_saved(session: Session, path: str) -> dict[str, float]:
     """As `against_reference`, for what another worker saved. Arrays that it lacks are left out."""
     with np.load(path) as saved:
         errors = dict.fromkeys(saved.files, math.inf)
-        errors.update(
-            {key: error(value, saved[key]) for key, value in _second_runs(session) if key in errors}
-        )
+        errors.update({key: error(value, saved[key]) for key, value in _second_runs(session) if key in errors})
     return errors

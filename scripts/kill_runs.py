@@ -1,0 +1,63 @@
+"""Kills twenty runs at random moments, and counts what was lost: `python -m scripts.kill_runs`."""
+
+import random
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from asv.results import iter_results
+
+from .scratch import BIN, copy_project
+
+CASES = 6
+SUITE = f"""
+from mxbench.suite import Suite, grid
+suite = Suite("many", 1, workload="mlp", small=grid(batch=range(32, 32 + {CASES}), hidden=[32]))
+"""
+COMMANDS = [[BIN / "mxbench", "run", "-b", r"^many\.forward$"], [BIN / "asv", "run", "-b", r"^many\.forward$"]]
+
+
+def stored(project: Path) -> int:
+    """As stock asv reads the files."""
+    paths = [path for path in project.glob("results/*/*.json") if path.name != "machine.json"]
+    files = list(iter_results(str(project / "results"))) if paths else []
+    if len(files) != len(paths):
+        raise SystemExit("asv cannot read a result file")
+    return sum(len(file.get_result_params("many.forward")[0]) for file in files)
+
+
+def kill_one(project: Path, command: list, how: signal.Signals, after: float) -> tuple[int, int, bool]:
+    """How many finished cases were lost, how many processes were left, and whether the next run finished."""
+    shutil.rmtree(project / "results", ignore_errors=True)
+    process = subprocess.Popen(command, cwd=project, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    time.sleep(after)
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(how)
+    started = re.findall(r"^\[(\d+)/", process.communicate()[1], re.MULTILINE)
+    finished, kept = max(0, len(started) - 1), stored(project)
+    time.sleep(0.5)
+    left = sum(member.is_running() and member.status() != psutil.STATUS_ZOMBIE for member in family)
+    resumed = subprocess.run([*command, "--skip-existing"], cwd=project, capture_output=True)
+    print(f"{command[0].name} {how.name} at {after:.1f} s: {finished} finished, {kept} stored", flush=True)
+    return max(0, finished - kept), left, resumed.returncode == 0 and stored(project) == CASES
+
+
+if __name__ == "__main__":
+    rng = random.Random(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = copy_project(Path(scratch))
+        (folder / "benchmarks/many.py").write_text(SUITE)
+        begun = time.monotonic()
+        subprocess.run(COMMANDS[0], cwd=folder, capture_output=True, check=True)
+        whole = time.monotonic() - begun
+        signals = [signal.SIGKILL, signal.SIGKILL, signal.SIGINT]
+        outcomes = [
+            kill_one(folder, COMMANDS[i % 2], signals[i % 3], rng.uniform(0.05, 0.85) * whole) for i in range(20)
+        ]
+    lost, leftover, went_on = map(sum, zip(*outcomes, strict=True))
+    print(f"20 runs killed: {lost} finished cases lost, {leftover} processes left, {went_on} went on to the end")

@@ -1,0 +1,45 @@
+"""Every RNN against the others, taking turns on one CPU thread: `python -m scripts.rnn_ratios`."""
+
+import math
+import statistics
+
+from mxbench.catalogue import load_suites
+from mxbench.gate.pairs import Match, take_turns
+from mxbench.gate.sides import Side
+from mxbench.machine.device import Device
+from mxbench.measure.rig import Rig
+from mxbench.project import Project
+from mxbench.suite import Case
+
+from .scratch import ROOT, describe
+
+MXNET = ["rnn_ndarray", "rnn_symbol", "rnn_fused", "rnn_tuned"]
+TORCH = ["rnn_torch_loop", "rnn_torch_fused"]
+NAMES = ["rnn_floor", *MXNET, *TORCH]
+STEP = "forward_backward"
+
+
+def report(matches: list[Match]) -> None:
+    def ratios(of: str, over: str) -> list[float]:
+        return [math.exp(match.log_ratio(STEP, NAMES.index(of), NAMES.index(over))) for match in matches]
+
+    for number, name in enumerate(NAMES):
+        seconds = statistics.median(turn for match in matches for turn in match.turns[STEP][number])
+        print(f"  {name:16} {seconds * 1e3:7.2f} ms  {statistics.median(ratios(name, 'rnn_floor')):.2f} × floor")
+    ours, theirs = (min(names, key=lambda n: statistics.median(ratios(n, "rnn_floor"))) for names in (MXNET, TORCH))
+    for of, over in dict.fromkeys(
+        [("rnn_tuned", "rnn_ndarray"), ("rnn_tuned", "rnn_floor"), (ours, "rnn_floor"), (ours, theirs)]
+    ):
+        print(f"  {of} over {over}: {describe(ratios(of, over))}", flush=True)
+
+
+if __name__ == "__main__":
+    project = Project(ROOT)
+    suites = {suite.name: suite for suite in load_suites(project)}
+    with Rig(project, Device(None)) as rig:
+        side = Side("working tree", rig, project.working_models)
+        for batch, hidden, turns in ((64, 128, 20), (256, 512, 3)):
+            params = {"batch": batch, "hidden": hidden, "input": 256, "steps": 30, "layers": 1}
+            print(f"batch {batch}, hidden {hidden}")
+            entries = [(side, Case(suites[name], params)) for name in NAMES]
+            report([take_turns(entries, [STEP], turns) for _ in range(6)])

@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from mxbench.machine.device import Device
+from mxbench.measure.rig import Rig
+from mxbench.project import Project
+from scripts.scratch import ONE_THREAD, ROOT
+
+from .scratch import Scratch
+
+# Before anything imports MXNet. The tests measure the CPU even on a machine with a card.
+for name in [name for name in os.environ if name.startswith(("MXBENCH_", "DMLC_"))]:
+    del os.environ[name]
+os.environ.update(ONE_THREAD, MXBENCH_DEVICE="cpu")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    return Scratch(tmp_path / "a projéct")
+
+
+@pytest.fixture(scope="session")
+def rig():
+    shared = Rig(Project(ROOT), Device(None))
+    shared.exclusive = False  # it checks values, and the tests run in parallel
+    with shared:
+        yield shared

@@ -1,0 +1,110 @@
+"""A scratch repository, with a toy workload whose time and faults a test controls."""
+
+import json
+import os
+import subprocess
+import time
+
+import psutil
+
+from mxbench.store.result_file import ResultFile
+from scripts.scratch import BIN, commit, copy_project, git
+
+TOY = """
+import os, signal, time
+import mxnet as mx, numpy as np
+from .workload import Workload
+
+SECONDS, FACTOR, START = 0.002, 2.0, 1.0
+
+def build(device, dtype="float32", *, n):
+    fault = os.environ.get(f"TOY_{n}")
+    if fault == "hang":
+        time.sleep(600)
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if fault == "raise":
+        raise ValueError("the toy broke")
+    if fault == "memory":
+        np.ones(2**60, "uint8")
+    start = np.full(n, START, dtype)
+    x = mx.nd.array(start, dtype=dtype)
+
+    def forward():
+        time.sleep(float(os.environ.get("TOY_SECONDS", SECONDS)))
+        return {"y": x * FACTOR}
+
+    return Workload(forward, None, lambda: {"y": 2.0 * start}, {"x": start}, items=n, forward_flops=n)
+"""
+TOY_SUITE = """
+from mxbench.suite import Suite, grid
+suite = Suite("toy", version=1, small=grid(n=[1, 2]), full=grid(n=[3]), trains=False)
+"""
+ONE = r"^toy\.forward\('n=1'"
+
+
+class Scratch:
+    def __init__(self, path):
+        self.path = copy_project(path)
+        self.before_toy = git(path, "rev-parse", "HEAD")
+        (path / "bench_models/toy.py").write_text(TOY)
+        (path / "benchmarks/toy.py").write_text(TOY_SUITE)
+        self.first = self.commit("Add the toy")
+
+    def commit(self, subject):
+        return commit(self.path, subject)
+
+    def edit(self, name, old, new):
+        edit(self.path / name, old, new)
+
+    def start(self, program, *arguments, **environ):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [BIN / program, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.path, env={**os.environ, **environ}, text=True, **pipes)
+
+    def run(self, program, *arguments, status=0, **environ):
+        process = self.start(program, *arguments, **environ)
+        try:
+            out, err = process.communicate(timeout=600)
+        finally:
+            process.kill()
+        assert "Traceback" not in out + err, out + err
+        assert status is None or process.returncode == status, out + err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def mxbench(self, *arguments, **options):
+        return self.run("mxbench", *arguments, **options)
+
+    def asv(self, *arguments, **options):
+        return self.run("asv", *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.mxbench(*arguments, "--json", **options).stdout)
+
+    def paths(self, commit=""):
+        return sorted(p for p in self.path.glob(f"results/*/{commit[:8]}*.json") if p.name != "machine.json")
+
+    def stored(self, commit=""):
+        (path,) = self.paths(commit)
+        return ResultFile.load(path).readings
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

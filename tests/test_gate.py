@@ -1,0 +1,132 @@
+"""The gate's rule on seeded noise, and the command on a toy whose time is set."""
+
+import collections
+import math
+import random
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mxbench.gate import view
+from mxbench.gate.rule import interval, judge, judge_memory
+from mxbench.gate.schedule import Contest, settle
+
+from .scratch import ONE
+
+MIB = 2**20
+
+
+def contest(rng, ratio, noise, seconds=0.4):
+    def run_pair(steps):
+        scale = noise * (8 if rng.random() < 0.05 else 1)  # a few pairs land far off
+        return {step: rng.gauss(math.log(ratio), scale) for step in steps}, seconds
+
+    return Contest("case", ["step"], run_pair)
+
+
+def gates(ratio, noise, cases=5, count=200):
+    rng = random.Random(0)
+    for _ in range(count):
+        contests = [contest(rng, ratio, noise) for _ in range(cases)]
+        settle(contests, budget=15, threshold=0.02)
+        yield [each.estimates["step"] for each in contests]
+
+
+@pytest.mark.parametrize(("ratio", "verdict"), [(1, "unchanged"), (1.05, "regressed"), (0.9, "improved")])
+def test_verdicts_and_coverage(ratio, verdict):
+    estimates = [estimate for gate in gates(ratio, 0.012) for estimate in gate]
+    assert collections.Counter(e.verdict for e in estimates)[verdict] >= 0.98 * len(estimates)
+    assert sum(e.low <= ratio <= e.high for e in estimates) >= 0.95 * len(estimates)
+
+
+def test_error_rates_hold_at_the_threshold_over_many_looks_and_cases():
+    results = list(gates(1.02, 0.01, cases=10))
+    assert sum(any(e.verdict == "regressed" for e in gate) for gate in results) <= 0.05 * len(results)
+    assert sum(e.verdict == "unchanged" for gate in results for e in gate) <= 0.05 * 10 * len(results)
+
+
+def test_finding_nothing_is_not_unchanged():
+    assert {e.verdict for gate in gates(1, 0.3, count=5) for e in gate} == {"inconclusive"}
+
+
+def test_undecided_cases_get_the_time_left_over_and_no_more():
+    rng = random.Random(1)
+    easy, hard = contest(rng, 1, 0.001), contest(rng, 1, 0.5)
+    settle([hard, easy], budget=15, threshold=0.02)
+    assert easy.spent < 5 and easy.spent + hard.spent == pytest.approx(30, abs=0.5)
+
+
+@given(st.lists(st.floats(-1, 1), min_size=3, max_size=30))
+def test_swapping_the_sides_inverts_the_result(logs):
+    ours, theirs = judge(logs, 0.02, 3, last=True), judge([-x for x in logs], 0.02, 3, last=True)
+    assert ours.low <= ours.ratio <= ours.high and ours.low * theirs.high == pytest.approx(1)
+    assert {ours.verdict, theirs.verdict} in ({"regressed", "improved"}, {"unchanged"}, {"inconclusive"})
+
+
+def test_the_interval_is_scipys():
+    from scipy.stats.mstats import trimmed_mean_ci
+
+    logs = [random.Random(seed).gauss(0, 1) for seed in range(20)]
+    assert [math.log(x) for x in interval(logs, 0.05)[1:]] == pytest.approx(trimmed_mean_ci(logs), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [([400] * 3, [420] * 3, "regressed"), ([400] * 3, [380] * 3, "improved"), ([400] * 3, [404] * 3, "unchanged"),
+     ([40] * 3, [42] * 3, "unchanged"), ([400] * 3, [400, 400, 440], "inconclusive")],
+)  # fmt: skip
+def test_memory_rule(base, head, verdict):
+    assert judge_memory([n * MIB for n in base], [n * MIB for n in head], 0.02).verdict == verdict
+
+
+def gate(scratch, *arguments, status, **environ):
+    return scratch.json("gate", *arguments, "-b", ONE, status=status, **environ)
+
+
+def test_commits_the_working_tree_and_markdown(scratch):
+    scratch.edit("bench_models/toy.py", "0.002", "0.040")
+    document = gate(scratch, "HEAD", "--markdown", "out.md", status=1)
+    (case,) = document["cases"]
+    assert (case["verdict"], case["outputs"], case["params"]) == ("regressed", "match", {"n": 1})
+    assert 1.02 < case["low"] <= case["ratio"] <= case["high"] and document["cold_starts"][0]["head"] >= 0.04
+    assert "**regressed**" in (scratch.path / "out.md").read_text()
+    scratch.commit("<b>Slow</b> `down` | @all")
+    document = gate(scratch, "HEAD", "HEAD~1", status=0)
+    assert document["cases"][0]["verdict"] == "improved" and not scratch.paths()
+    assert "- `` base: " in view.markdown(document)
+
+
+def test_identical_code_passes_and_too_little_time_does_not(scratch):
+    assert "1 unchanged" in scratch.mxbench("gate", "HEAD", "-b", ONE, "--threshold", 50).stdout
+    (case,) = gate(scratch, "HEAD", "--threshold", 0.001, "--budget", 0.1, status=3)["cases"]
+    assert case["verdict"] == "inconclusive"
+
+
+def test_settings_interpreters_and_several_threads(scratch):
+    sides = "--head-env", "TOY_SECONDS=0.2", "--head-env", "OMP_NUM_THREADS=2", "--base-python", sys.executable
+    document = gate(scratch, *sides, status=1)
+    assert document["cases"][0]["verdict"] == "regressed"
+    assert "threads: 1 → 2" in document["differences"] and document["budget"] == 60
+
+
+def test_faster_and_wrong_fails_unless_told_not_to(scratch):
+    scratch.edit("bench_models/toy.py", "0.002, 2.0", "0.0, 2.001")
+    (case,) = gate(scratch, "HEAD", status=1)["cases"]
+    assert (case["verdict"], case["outputs"]) == ("failed", "mismatch") and "y is off by 5.0e-04" in case["note"]
+    assert gate(scratch, "HEAD", "--ignore-outputs", status=0)["cases"][0]["verdict"] == "improved"
+
+
+@pytest.mark.parametrize(("old", "new"), [("2.0, 1.0", "2.0, 3.0"), ("items=n,", "items=n, deterministic=False,")])
+def test_outputs_that_cannot_be_compared(scratch, old, new):
+    scratch.edit("bench_models/toy.py", old, new)
+    assert gate(scratch, "HEAD", "--threshold", 100, status=0)["cases"][0]["outputs"] == "not comparable"
+
+
+def test_a_crash_on_one_side_and_a_workload_that_the_base_lacks(scratch):
+    (case,) = gate(scratch, "--head-env", "TOY_1=crash", status=1)["cases"]
+    assert (case["verdict"], case["ratio"]) == ("failed", None) and "head: the process ended with SIGSEGV" in case[
+        "note"
+    ]
+    assert "base: this commit has no" in scratch.mxbench("gate", scratch.before_toy, "-b", ONE, status=2).stderr

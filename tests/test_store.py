@@ -1,0 +1,180 @@
+"""Each promise about stored results."""
+
+import dataclasses
+import errno
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mxbench.errors import UserError
+from mxbench.project import Revision
+from mxbench.reading import Reading, summarise
+from mxbench.store import folder
+from mxbench.store.result_file import ResultFile
+
+from .scratch import ONE, is_gone, wait_for
+
+REVISION = Revision("a" * 40, "Subject", 1000, 1, 1, Path())
+both = pytest.mark.parametrize("program", ["mxbench", "asv"])
+
+
+def reading(value=1.0, case="n=1", **changes):
+    plain = Reading("toy.forward", case, {}, "1.1", "seconds", "ok", facts={"driver": "1"}, **summarise([value] * 3))
+    return dataclasses.replace(plain, **changes)
+
+
+def store(results, *readings):
+    file = ResultFile.open(results, "machine", "env", REVISION)
+    file.add(readings)
+    file.save()
+    return ResultFile.load(file.path)
+
+
+@both
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_keeps_what_it_finished_and_goes_on(scratch, program, how):
+    process = scratch.start(program, "run", "-b", r"toy\.forward", TOY_2="hang")
+    wait_for(scratch.paths)
+    wait_for(lambda: len(psutil.Process(process.pid).children(recursive=True)) == 2)
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(how)
+    assert "Traceback" not in "".join(process.communicate())
+    wait_for(lambda: all(map(is_gone, family)), seconds=10)
+    finished = scratch.stored()
+    assert list(finished) == [("toy.forward", "n=1")]
+
+    scratch.run(program, "run", "-b", r"toy\.forward", "--skip-existing", TOY_1="raise")
+    assert scratch.stored().items() > finished.items()
+
+
+def test_a_full_disk_leaves_the_file_as_it_was(tmp_path, monkeypatch):
+    path = store(tmp_path, reading()).path
+    before = path.read_bytes()
+
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(UserError, match="No space left"):
+        store(tmp_path, reading(case="n=2"))
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+@both
+def test_a_second_run_waits_for_the_first(scratch, program):
+    first = scratch.start("mxbench", "run", "-b", r"toy\.forward", TOY_2="hang")
+    wait_for(scratch.paths)
+    scratch.edit("bench_models/toy.py", "0.002", "0.05")
+    later = scratch.commit("Slow down")
+    second = scratch.start(program, "run", "-b", ONE)
+    assert "Waiting" in second.stderr.readline() and not scratch.paths(later)
+    first.kill()
+    first.communicate()
+    second.communicate()
+    assert second.returncode == 0
+    assert (
+        scratch.stored(later)["toy.forward", "n=1"].value
+        >= 0.05
+        > scratch.stored(scratch.first)["toy.forward", "n=1"].value
+    )
+
+
+@both
+def test_quick_partial_and_failed_runs_replace_nothing(scratch, program):
+    scratch.run(program, "run", "-b", r"toy\.forward")
+    before = scratch.stored()
+    scratch.run(program, "run", "-b", "toy", "--quick")
+    scratch.run(program, "run", "-b", ONE, status=1 if program == "mxbench" else 2, TOY_1="raise")
+    assert scratch.stored() == before
+    scratch.run(program, "run", "-b", ONE)
+    after = scratch.stored()
+    assert after["toy.forward", "n=2"] == before["toy.forward", "n=2"] and after != before
+
+
+@both
+def test_damaged_files_are_set_aside_and_block_nothing(scratch, program):
+    scratch.run(program, "run", "-b", ONE)
+    files = sorted(scratch.path.glob("results/**/*.json"))
+    for path in files:
+        path.write_bytes(path.read_bytes()[:30])
+    message = scratch.run(program, "run", "-b", ONE).stderr
+    for path in files:
+        assert f"{path.name} is damaged" in message and len(Path(f"{path}.damaged-1").read_bytes()) == 30
+        assert json.loads(path.read_text())["version"]
+
+
+@pytest.mark.parametrize("content", [b"", b"[]", b"\xff\x00\x01", b'{"version": 2}', b"<<<<<<< HEAD\n{}", b"\0" * 99])
+def test_any_damage_is_set_aside_under_a_new_name(tmp_path, content):
+    for number in (1, 2):
+        path = store(tmp_path, reading()).path
+        path.write_bytes(content)
+        folder.repair(tmp_path)
+        assert not path.exists() and Path(f"{path}.damaged-{number}").read_bytes() == content
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_an_editor_saved_again_is_no_damage(tmp_path, encoding):
+    file = store(tmp_path, reading())
+    file.path.write_bytes(
+        json.dumps(json.loads(file.path.read_text()), indent=1).replace("\n", "\r\n").encode(encoding)
+    )
+    folder.repair(tmp_path)
+    assert json.loads(file.path.read_text("utf-8")) and ResultFile.load(file.path).readings == file.readings
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    path = store(tmp_path, reading()).path
+    path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
+    with pytest.raises(UserError, match="newer mxbench"):
+        folder.repair(tmp_path)
+    assert path.exists()
+
+
+@pytest.mark.parametrize("change", [{"facts": {"driver": "2"}}, {"version": "1.2"}, {"warnings": ["throttled"]}])
+def test_a_result_under_other_conditions_keeps_the_earlier_one(tmp_path, change):
+    store(tmp_path, reading(1.0))
+    file = store(tmp_path, reading(2.0, **change))
+    assert [r.value for r in (*file.replaced(), *file.readings.values())] == [1.0, 2.0]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["ok", "n/a", "failed"]), st.integers(1, 9)), min_size=1)
+)
+def test_the_last_number_of_each_case_survives_any_runs(tmp_path_factory, runs):
+    results = tmp_path_factory.mktemp("results")
+    for case, status, value in runs:
+        empty = {} if status == "ok" else {"value": None, "samples": (), "quartiles": None}
+        file = store(results, dataclasses.replace(reading(value, case, status=status), **empty))
+    numbers = {case: value for case, status, value in runs if status == "ok"}
+    assert {r.case: r.value for r in file.readings.values() if r.status == "ok"} == numbers
+
+
+def test_a_name_cannot_mix_devices(tmp_path):
+    folder.save_machine(tmp_path, {"machine": "box", "device": "gpu", "gpu": "A100"})
+    with pytest.raises(UserError, match="holds results from A100, and this run is on the CPU"):
+        folder.check_machine(tmp_path, {"machine": "box", "device": "cpu", "gpu": ""})
+
+
+def test_machines_merge_by_copying(scratch, tmp_path):
+    scratch.mxbench("run", "-b", ONE, "--machine", "here")
+    moved = shutil.move(scratch.path / "results", tmp_path / "moved")
+    scratch.asv("run", "-b", ONE, MXBENCH_MACHINE="there")
+    shutil.copytree(moved, scratch.path / "results", dirs_exist_ok=True)
+    scratch.asv("publish")
+    assert json.loads((scratch.path / "html/index.json").read_text())["params"]["machine"] == ["here", "there"]
+
+
+def test_the_first_format_still_opens():
+    (path,) = (Path(__file__).parent / "formats").glob("1/*.json")
+    file = ResultFile.load(path)
+    step = file.readings["mlp.forward", "batch=256 hidden=256 layers=1"]
+    assert step.value == json.loads(path.read_text())["results"]["mlp.forward"][0][0]
+    assert step.params["hidden"] == 256 and step.facts["framework"] == "mxnet 1.9.1" and step.work["items"] == 256
+    assert file.readings["mlp.gpu_memory", step.case].note == "it ran on the CPU" and list(file.replaced())

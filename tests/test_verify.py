@@ -1,0 +1,180 @@
+"""`mxbench verify` passes the workloads, and fails each known mistake."""
+
+import importlib.util
+import math
+import shutil
+
+import mxnet as mx
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from bench_models import yolo
+from bench_models.custom_ops import constant, log_sum_exp, spatial_dropout, weighted_logistic_regression
+from bench_models.workload import BadInput
+from mxbench.catalogue import load_suites, select
+from mxbench.project import Project
+from mxbench.suite import Case, Suite
+from mxbench.verify import verify
+from mxbench.worker.values import error
+from scripts.scratch import ROOT
+
+from .scratch import edit
+
+MODELS = ROOT / "bench_models"
+SUITES = {
+    suite.name: suite.for_verifying() for suite in load_suites(Project(ROOT)) if not suite.name.startswith("model_")
+}
+HAS_TORCH = importlib.util.find_spec("torch") is not None
+small = st.integers(1, 5)
+
+
+def need(suite):
+    if suite.framework == "torch" and not HAS_TORCH:
+        pytest.skip("the PyTorch twin is not installed: `make torch`")
+
+
+@pytest.mark.parametrize("name", [name for name, suite in SUITES.items() if suite.small])
+def test_catalogue_is_right(rig, name):
+    need(SUITES[name])
+    for case in SUITES[name].cases("small"):
+        op = case.params.get("op", "")
+        lacking = "NHWC" in op or (case.dtype == "float16" and op.startswith(("Fully", "Conv")))
+        verdict = verify(rig, case, MODELS)
+        assert verdict.status == ("n/a" if lacking else "ok"), f"{case}: {verdict.note}"
+        assert bool(verdict.note) == lacking
+
+
+@pytest.mark.parametrize("name", [name for name in SUITES if name.startswith("rnn") and "deepbench" not in name])
+@settings(max_examples=6)
+@given(batch=small, hidden=small, width=small, steps=small, layers=st.integers(1, 3), input_grad=st.booleans())
+@example(batch=3, hidden=4, width=5, steps=4, layers=2, input_grad=True)
+def test_rnn_at_any_size(rig, name, batch, hidden, width, steps, layers, input_grad):
+    need(SUITES[name])
+    sizes = {
+        "batch": batch,
+        "hidden": hidden,
+        "input": width,
+        "steps": steps,
+        "layers": layers,
+        "input_grad": input_grad,
+    }
+    verdict = verify(rig, Case(SUITES[name], sizes), MODELS)
+    assert verdict.status == "ok", verdict.note
+
+
+def test_deepbench_cell(rig):
+    sizes = {"batch": 16, "hidden": 64, "input": 64, "steps": 50, "cell": "relu"}
+    assert verify(rig, Case(SUITES["rnn_fused"], sizes), MODELS).status == "ok"
+
+
+def test_the_gpu_branches_of_the_tuned_rnn_are_right_on_the_cpu(rig, tmp_path):
+    models = shutil.copytree(MODELS, tmp_path / "models")
+    edit(models / "rnn_tuned.py", 'device_type == "cpu"', 'device_type == "none"')
+    sizes = {"batch": 3, "hidden": 8, "input": 5, "steps": 6, "layers": 2, "input_grad": True}
+    assert verify(rig, Case(SUITES["rnn_tuned"], sizes), models).status == "ok"
+
+
+ASSIGN = "self.assign(in_grad[0], req[0], "
+MISTAKES = {
+    "the same x at every step": ("rnn_ndarray.py", "[:, t, :]", "[:, 0, :]", "rnn_ndarray.*hidden=128"),
+    "the loss is not returned": ("rnn_ndarray.py", "{**result, **gradients}", "gradients", "rnn_ndarray.*hidden=128"),
+    "one layer for two": ("rnn_symbol.py", "xs[t] = h =", "xs[0] = h =", "rnn_symbol.*layers=2"),
+    "gradients pile up": ("on_mxnet.py", 'req: str = "write"', 'req: str = "add"', r"^mlp\..*batch=256"),
+    "req is ignored": ("custom_ops/weighted_logistic_regression.py", ASSIGN, 'self.assign(in_grad[0], "write", ', "op=weighted"),
+    "no scale going back": ("custom_ops/spatial_dropout.py", "[0] * self.mask)", "[0] * (self.mask > 0))", "op=spatial"),
+    "one mask for the batch": ("custom_ops/spatial_dropout.py", "(*x.shape[:2],", "(1, x.shape[1],", "op=spatial"),
+    "NaN at p = 1": ("custom_ops/spatial_dropout.py", "if self.p < 1 else 0", 'if self.p < 1 else float("inf")', "op=spatial"),
+    "a string is taken as true": ("custom_ops/log_sum_exp.py", "flag(keepdims)", "bool(keepdims)", "op=log_sum"),
+    "negative axes": ("custom_ops/log_sum_exp.py", "axis % rank for", "axis for", "op=log_sum"),
+    "rows with +inf": ("custom_ops/log_sum_exp.py", "mx.nd.where(x == top, mx.nd.zeros_like(x), x - top)", "x - top", "op=log_sum"),
+    "rows of -inf": ("custom_ops/log_sum_exp.py", '(top != float("-inf"))', "1", "op=log_sum"),
+    "a pickled constant": ("custom_ops/constant.py", ".tobytes()", ".dumps()", "op=constant"),
+    "a crashing constant": ("custom_ops/constant.py", "if self.on_device is None:", "if __import__('ctypes').string_at(0):", "op=constant"),
+    "positives count 3 to 1": ("sparse/batch.py", "(POSITIVE_WEIGHT - 1)", "POSITIVE_WEIGHT", "sparse_train.*sgd kvstore=none"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_catches(rig, tmp_path, mistake):
+    file, old, new, pattern = MISTAKES[mistake]
+    models = shutil.copytree(MODELS, tmp_path / "models", ignore=shutil.ignore_patterns("__pycache__"))
+    edit(models / file, old, new)
+    if mistake == "a pickled constant":  # a version that works, so that only the pickle is at fault
+        edit(models / file, 'np.frombuffer(base64.b64decode(bytes), np.dtype(dtype).newbyteorder("<"))', "__import__('pickle').loads(base64.b64decode(bytes))")  # fmt: skip  # noqa: E501
+    jobs = select(list(SUITES.values()), "small", [pattern])
+    assert any(verify(rig, job.case, models).status == "failed" for job in jobs)
+
+
+def test_command_fails_when_ffbp_walks_its_cache_forwards(scratch):
+    pattern = "rnn_ndarray.*hidden=128.*layers=1"
+    assert "1 right, 0 wrong" in scratch.mxbench("verify", "-b", pattern).stdout
+    scratch.edit("bench_models/rnn_ndarray.py", "reversed(caches[layer])", "caches[layer]")
+    (case,) = scratch.json("verify", "-b", pattern, status=1)["cases"]
+    assert case["status"] == "failed" and case["error"] > 0.5 and ": d_" in case["note"]
+
+
+def test_deep_gradients_are_checked_in_float64_and_outputs_in_float32(rig):
+    checks = verify(rig, Case(Suite("mlp", 1, []), {"batch": 64, "hidden": 128, "layers": 50}), MODELS).checks
+    assert {check.dtype for check in checks if "d_w" in check.array} == {"float64"}
+    assert "float32" in {check.dtype for check in checks if "probabilities" in check.array}
+
+
+@pytest.mark.parametrize(
+    ("got", "expected", "result"),
+    [([1, 4.4], [1, 4], 0.1), ([np.nan], [1], math.inf), ([1], [np.nan], math.inf), ([1, 1], [1], math.inf),
+     ([np.inf, 2], [np.inf, 2], 0), ([-np.inf], [np.inf], math.inf), ([0.5], [0], 0.5)],
+)  # fmt: skip
+def test_error(got, expected, result):
+    assert error(np.array(got, float), np.array(expected, float)) == pytest.approx(result)
+
+
+def gradient_of(symbol, x, label):
+    grad = mx.nd.zeros_like(x)
+    executor = symbol.bind(mx.cpu(), {"x": x, "y": label}, {"x": grad}, {"x": "write", "y": "null"})
+    executor.forward(is_train=True)
+    executor.backward()
+    return grad.asnumpy()
+
+
+@pytest.mark.parametrize(("shape", "label_shape"), [((4, 3), (4, 3)), ((4, 1), (4,))])
+def test_unweighted_logistic_regression_is_mxnets(shape, label_shape):
+    x, label = mx.nd.random.normal(shape=shape), mx.nd.random.uniform(shape=label_shape)
+    inputs = mx.sym.var("x"), mx.sym.var("y")
+    ours, theirs = (
+        gradient_of(make(*inputs), x, label) for make in (weighted_logistic_regression, mx.sym.LogisticRegressionOutput)
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("make", [lambda x: log_sum_exp(x, -1), lambda x: spatial_dropout(x, 0.5, 3)])
+def test_req_null_leaves_the_gradient_alone(make):
+    grads = {"x": mx.nd.ones((2, 3, 2)) * 7, "z": mx.nd.ones(1)}
+    symbol = mx.sym.MakeLoss(mx.sym.sum(make(mx.sym.var("x"))) * mx.sym.var("z"))
+    executor = symbol.bind(
+        mx.cpu(), {"x": mx.nd.ones((2, 3, 2)), "z": mx.nd.ones(1)}, grads, {"x": "null", "z": "write"}
+    )
+    executor.forward(is_train=True)
+    executor.backward()
+    mx.nd.waitall()
+    assert (grads["x"].asnumpy() == 7).all()
+
+
+@pytest.mark.parametrize("array", [np.arange(6, dtype="int32").reshape(2, 3), np.float16([1.5]), np.eye(2).T])
+def test_constant_alone(array):
+    (output,) = constant(array).bind(mx.cpu(), {}).forward()
+    assert output.dtype == array.dtype and np.array_equal(output.asnumpy(), array)
+
+
+def test_yolo_copies_a_backbone_and_not_its_head(tmp_path):
+    names = ["conv1_weight", "conv1_bn_moving_var", "conv2_weight", "head_conv1_weight"]
+    values = {name: np.zeros(3, "float32") for name in names}
+    stored = {"arg:conv1_weight": mx.nd.ones(3), "aux:conv1_bn_moving_var": mx.nd.ones(3)}
+    others = {"arg:conv2_weight": mx.nd.ones(4), "arg:head_conv1_weight": mx.nd.ones(3)}
+    mx.nd.save(str(tmp_path / "b.params"), stored | others)
+    yolo.start_from(tmp_path / "b.params", values)
+    assert [value.sum() for value in values.values()] == [3, 3, 0, 0]
+    mx.nd.save(str(tmp_path / "b.params"), others)
+    with pytest.raises(BadInput, match="no weight matches"):
+        yolo.start_from(tmp_path / "b.params", values)
