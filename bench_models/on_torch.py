@@ -27,7 +27,7 @@ def steps(
 
     def forward_backward() -> Arrays:
         outputs, loss = run(True)
-        gradients = torch.autograd.grad(loss, list(leaves.values()))  # written anew, as grad_req="write" does
+        gradients = torch.autograd.grad(loss, list(leaves.values()), materialize_grads=True)
         return {**outputs, **{f"d_{name}": gradient for name, gradient in zip(leaves, gradients)}}
 
     return forward, forward_backward

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 from mxnet import sym
@@ -22,7 +22,7 @@ from .workload import Unsupported, Values, Workload
 class Operator:
     symbol: Callable[..., Any]  # from the inputs' symbols
     reference: Callable[..., numpy_version.Result]
-    inputs: dict[str, tuple[int, ...]]
+    inputs: Mapping[str, tuple[int, ...]]
     flops: float = 0  # forward; an operator with none is bound by memory
     frozen: Sequence[str] = ()  # inputs that get no gradient
     backward_reads: int = 1  # arrays of the output's size that the backward pass must read

@@ -1,7 +1,7 @@
 from mxbench.suite import Suite, grid
 
 OPERATORS = ["weighted_logistic_regression", "spatial_dropout", "log_sum_exp", "constant"]
-TINY = {"kind": ["custom"], "batch": [8], "channels": [16], "side": [4]}
+TINY: dict[str, list] = {"kind": ["custom"], "batch": [8], "channels": [16], "side": [4]}
 
 suite = Suite(
     "custom",

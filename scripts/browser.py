@@ -19,5 +19,4 @@ def find_browser() -> str | None:
 @contextlib.contextmanager
 def open_browser() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        with contextlib.closing(playwright.chromium.launch(executable_path=find_browser(), args=FLAGS)) as browser:
-            yield browser
+        yield playwright.chromium.launch(executable_path=find_browser(), args=FLAGS)

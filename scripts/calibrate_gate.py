@@ -181,9 +181,7 @@ def replay(folder: Path) -> None:
         tried = (tenths / 10 for tenths in range(20, 300, 5))
         caught = next(p for p in tried if _replay(folder, noise, 5, 1 + p / 100).share("regressed") >= 0.9)
         for percent in SLOWDOWNS[1:]:
-            print(
-                f"replayed, {noise}, shifted to exactly {percent}%: {_replay(folder, noise, percent, 1 + percent / 100)}"
-            )
+            print(f"replayed, {noise}, shifted to {percent}%: {_replay(folder, noise, percent, 1 + percent / 100)}")
         print(f"replayed, {noise}: the smallest slowdown caught 90% of the time is {caught}%")
 
 

@@ -19,7 +19,10 @@ SUITE = f"""
 from mxbench.suite import Suite, grid
 suite = Suite("many", 1, workload="mlp", small=grid(batch=range(32, 32 + {CASES}), hidden=[32]))
 """
-COMMANDS = [[BIN / "mxbench", "run", "-b", r"^many\.forward$"], [BIN / "asv", "run", "-b", r"^many\.forward$"]]
+COMMANDS: list[list] = [
+    [BIN / "mxbench", "run", "-b", r"^many\.forward$"],
+    [BIN / "asv", "run", "-b", r"^many\.forward$"],
+]
 
 
 def stored(project: Path) -> int:

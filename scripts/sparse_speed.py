@@ -20,7 +20,8 @@ import os, sys, time
 import mxnet as mx
 data = mx.io.LibSVMIter(data_libsvm=sys.argv[1], data_shape=({FEATURES},), batch_size={BATCH})
 weight = mx.sym.var("weight", shape=({FEATURES}, 2), stype="row_sparse")
-scores = mx.sym.broadcast_add(mx.sym.sparse.dot(mx.sym.var("data", stype="csr"), weight), mx.sym.var("bias", shape=(2,)))
+products = mx.sym.sparse.dot(mx.sym.var("data", stype="csr"), weight)
+scores = mx.sym.broadcast_add(products, mx.sym.var("bias", shape=(2,)))
 module = mx.mod.Module(mx.sym.SoftmaxOutput(scores, name="softmax"))
 module.bind(data.provide_data, data.provide_label)
 module.init_params()

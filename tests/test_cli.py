@@ -44,7 +44,12 @@ def test_uncommitted_changes_are_left_out_unless_asked_for(scratch):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("hang", "no answer in 4 s"), ("crash", "SIGSEGV"), ("raise", "the toy broke"), ("memory", "out of host memory")],
+    [
+        ("hang", "no answer in 4 s"),
+        ("crash", "Segmentation fault"),
+        ("raise", "the toy broke"),
+        ("memory", "out of host memory"),
+    ],
 )
 def test_a_failed_case_is_explained_and_the_rest_go_on(scratch, fault, message):
     first, second = scratch.json("run", "-b", r"toy\.forward", "--timeout", 4, status=1, TOY_1=fault)["results"]
@@ -116,7 +121,7 @@ def test_both_wheels_in_one_environment(scratch, tmp_path):
 
 def test_a_numpy_that_is_too_new_and_none_at_all(scratch, tmp_path):
     own_environment(tmp_path / "own", mxnet=False)
-    assert "numpy" in scratch.mxbench("run", "-b", ONE, "--python", tmp_path / "own", status=2).stderr
+    assert "has no NumPy" in scratch.mxbench("run", "-b", ONE, "--python", tmp_path / "own", status=2).stderr
     uv = [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", tmp_path / "own"]
     subprocess.run([*uv, "mxnet==1.9.1", "numpy==1.26.4"], check=True)
     document = scratch.json("doctor", "--python", tmp_path / "own", status=2)

@@ -3,11 +3,13 @@
 import collections
 import math
 import random
+import re
 import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import ttest_ind
 
 from mxbench.gate import view
 from mxbench.gate.rule import interval, judge, judge_memory
@@ -66,10 +68,9 @@ def test_swapping_the_sides_inverts_the_result(logs):
 
 
 def test_the_interval_is_scipys():
-    from scipy.stats.mstats import trimmed_mean_ci
-
     logs = [random.Random(seed).gauss(0, 1) for seed in range(20)]
-    assert [math.log(x) for x in interval(logs, 0.05)[1:]] == pytest.approx(trimmed_mean_ci(logs), rel=0.01)
+    yuen = ttest_ind(logs, [0.0] * 20, trim=0.2, equal_var=False)
+    assert [math.log(x) for x in interval(logs, 0.05)[1:]] == pytest.approx(yuen.confidence_interval())
 
 
 @pytest.mark.parametrize(
@@ -126,7 +127,5 @@ def test_outputs_that_cannot_be_compared(scratch, old, new):
 
 def test_a_crash_on_one_side_and_a_workload_that_the_base_lacks(scratch):
     (case,) = gate(scratch, "--head-env", "TOY_1=crash", status=1)["cases"]
-    assert (case["verdict"], case["ratio"]) == ("failed", None) and "head: the process ended with SIGSEGV" in case[
-        "note"
-    ]
+    assert (case["verdict"], case["ratio"]) == ("failed", None) and re.match("head: .*Segmentation fault", case["note"])
     assert "base: this commit has no" in scratch.mxbench("gate", scratch.before_toy, "-b", ONE, status=2).stderr

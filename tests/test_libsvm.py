@@ -114,7 +114,8 @@ def test_bad_lines(read, monkeypatch, line, cause, block):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("", "empty"), ("# only\n", "empty"), (gzip.compress(CLEAN.encode())[:-9], "truncated")]
+    ("content", "cause"),
+    [("", "empty"), ("# only\n", "empty"), (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "truncated")],
 )
 def test_bad_files(read, content, cause):
     with pytest.raises(UserError, match=cause):

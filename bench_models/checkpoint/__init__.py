@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import warnings
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
@@ -85,7 +86,8 @@ def _infer_dtypes(network: Any, weights: Values, roles: Roles) -> dict[str, str]
     known = {name: weights[name].dtype.type for name in network.list_arguments() if name in weights}
     # An input takes its type from the weights that it meets; behind a cast it meets none.
     for guesses in ({}, {name: np.float32 for name in roles.inputs if name not in roles.typed}):
-        with contextlib.suppress(mx.MXNetError):
+        with contextlib.suppress(mx.MXNetError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             arguments, _, states = network.infer_type(**known, **guesses)
             if arguments:
                 return {name: np.dtype(kind).name for name, kind in zip(names, arguments + states)}

@@ -35,7 +35,8 @@ class Roles:
 def find_roles(network: Any, stored: Collection[str], named: Collection[str]) -> Roles:
     nodes = json.loads(network.tojson())["nodes"]
     variables = {node["name"]: node.get("attrs", {}) for node in nodes if node["op"] == "null"}
-    weights, zeros, vocabularies = set(network.list_auxiliary_states()), set(), {}
+    weights, vocabularies = set(network.list_auxiliary_states()), {}
+    zeros: set[str] = set()
     for node in nodes:
         op, sources = (
             node.get("attrs", {}).get("op_type", node["op"]),

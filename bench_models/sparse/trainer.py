@@ -47,7 +47,8 @@ class Trainer:
         self.rows, self.context = task.rows(), context(task.device)
         self.store: Any = None if task.kvstore == "none" else mx.kv.create(task.kvstore)
         self.distributed = task.kvstore.startswith("dist")
-        self.rank, self.workers = (self.store.rank, self.store.num_workers) if self.distributed else (0, 1)
+        self.rank: int = getattr(self.store, "rank", 0)
+        self.workers: int = getattr(self.store, "num_workers", 1)
         self.batches = [Batch.of(rows) for rows in self.rows.batches(task.batch, self.rank, self.workers)]
         if self.distributed:
             self._agree([len(self.rows), len(self.rows.values), task.features, task.batch])

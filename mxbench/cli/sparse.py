@@ -183,6 +183,5 @@ def _print(document: Mapping[str, Any], rig: Rig) -> None:
     print_table(phases, left={"phase"})
     which = "from the second epoch on" if len(losses) > 1 else "with the cold start, since there was one epoch"
     print(f"{document['rows_per_second']:,.0f} rows a second, {which}.")
-    print(
-        f"Not counted: {readable(load['parse'], 'seconds')} to parse, {readable(load['prepare'], 'seconds')} to prepare."
-    )
+    loading = ", ".join(f"{readable(seconds, 'seconds')} to {job}" for job, seconds in load.items())
+    print(f"Not counted: {loading}.")

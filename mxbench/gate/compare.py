@@ -40,7 +40,7 @@ class Trial:
 
     job: Job
     sides: Sides
-    outputs: Outputs = Outputs(NOT_CHECKED)
+    outputs: Outputs = field(default_factory=lambda: Outputs(NOT_CHECKED))
     fault: Fault | None = None
     alternates: bool = False
     matches: list[Match] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """From the pairs' log ratios to an interval and a verdict.
 
-The estimate is a trimmed mean, because a few pairs land far off, with Tukey and McLaughlin's t interval.
+The estimate is a trimmed mean, because a few pairs land far off, with Yuen's t interval.
 The data are judged only at planned sample sizes and once when time runs out, and those looks share the
 error rate between them, so stopping at the first clear answer does not raise it.
 """

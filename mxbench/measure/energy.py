@@ -1,5 +1,6 @@
 """The card's energy for one step, from NVML's counter."""
 
+import itertools
 import math
 import time
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ def energy_a_step(rig: Rig, card: Card, case: Case, models: Path) -> float:
 def watts(readings: Sequence[tuple[float, float | None]]) -> float:
     """The mean power between moments at which the counter moved, so that its coarseness adds no error."""
     known = [(moment, joules) for moment, joules in readings if joules is not None]
-    updates = [now for last, now in zip(known, known[1:], strict=False) if now[1] != last[1]]
+    updates = [now for last, now in itertools.pairwise(known) if now[1] != last[1]]
     if len(updates) < FEWEST_UPDATES or updates[-1][1] <= updates[0][1]:
         raise Fault("unsupported", "NVML's energy counter moved too seldom to be read")
     return (updates[-1][1] - updates[0][1]) / (updates[-1][0] - updates[0][0])

@@ -19,6 +19,7 @@ from ..worker.server import receive, send
 
 START_SECONDS = 600  # a first import from a network disk can take minutes
 EXIT_SECONDS = 10
+REAP_SECONDS = 60  # a process that is stuck in the driver outlives even SIGKILL
 
 
 class Fault(Exception):
@@ -78,12 +79,13 @@ class Server:
 
     def reap(self, pid: int) -> int:
         """The exit code of a worker that has ended; negative for a signal."""
-        try:
+        with contextlib.suppress(EOFError, OSError):
             send(self._control, {"reap": pid})
-            return os.waitstatus_to_exitcode(receive(self._control))
-        except (EOFError, OSError):
-            self._process.wait()
-            return -signal.SIGKILL
+            if self._control.poll(REAP_SECONDS):
+                return os.waitstatus_to_exitcode(receive(self._control))
+        self._process.kill()  # the next worker gets a new parent
+        self._process.wait()
+        return -signal.SIGKILL
 
     def close(self) -> None:
         self._process.kill()
@@ -159,4 +161,6 @@ class Worker:
 def _tail(log: int) -> str:
     size = os.fstat(log).st_size
     lines = os.pread(log, 20_000, max(0, size - 20_000)).decode(errors="replace").splitlines()
-    return " ".join([line.strip() for line in lines if line.strip() and not line.startswith(" ")][-3:])[-600:]
+    return " ".join([line.strip() for line in lines if line.strip() and not line.startswith((" ", "Traceback"))][-3:])[
+        -600:
+    ]

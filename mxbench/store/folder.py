@@ -99,7 +99,7 @@ def describe_benchmarks(suites: Sequence[Suite]) -> list[dict[str, Any]]:
 def save_benchmarks(results: Path, suites: Sequence[Suite]) -> None:
     """Benchmarks and cases that only the stored list has stay in it: asv shows nothing that it lacks."""
     path = results / "benchmarks.json"
-    listed = _read_benchmarks(path) if path.exists() else {"version": BENCHMARKS_FORMAT}
+    listed: dict[str, Any] = _read_benchmarks(path) if path.exists() else {"version": BENCHMARKS_FORMAT}
     for entry in describe_benchmarks(suites):
         if (old := listed.get(entry["name"])) and old["version"] == entry["version"] and old["params"]:
             entry["params"] = [list(dict.fromkeys(entry["params"][0] + old["params"][0]))]

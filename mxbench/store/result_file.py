@@ -141,7 +141,7 @@ class ResultFile:
 
     def _write_row(self, benchmark: str) -> None:
         readings = [r for r in self.readings.values() if r.benchmark == benchmark]
-        stats = [compute_stats(list(r.samples), r.number)[1] if r.samples else {} for r in readings]
+        stats: list[dict] = [compute_stats(list(r.samples), r.number)[1] if r.samples else {} for r in readings]
         row = {
             "result": [asv_value(r) for r in readings],
             "params": [[repr(r.case) for r in readings]],

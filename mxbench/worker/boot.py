@@ -1,11 +1,14 @@
 """The script that starts a worker server: `python boot.py SOCKET_FD PARENT_PID [FRAMEWORK]`."""
 
+import importlib.util
 import sys
 from pathlib import Path
 
 if __name__ == "__main__":
     if sys.version_info < (3, 8):  # noqa: UP036
         sys.exit("mxbench needs Python 3.8 or later in the environment that it measures")
+    if not importlib.util.find_spec("numpy"):
+        sys.exit("It has no NumPy. Install MXNet and numpy==1.23.5 there, or name another interpreter.")
     load_package = __import__("packages").load_package
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
     del sys.modules["packages"]
