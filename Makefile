@@ -35,9 +35,9 @@ $(UV):
 	$(UV) venv --quiet --no-project --python 3.11 .venv || $(UV) venv --quiet --no-project --python 3.10 .venv
 
 .venv/.bench: requirements/bench.txt pyproject.toml | .venv/pyvenv.cfg $(UV)
-	$(UV) pip install --quiet --python .venv -r requirements/bench.txt --editable .
+	$(UV) pip install --quiet --compile-bytecode --python .venv -r requirements/bench.txt --editable .
 	touch $@
 
 .venv/.test: requirements/test.txt .venv/.bench
-	$(UV) pip install --quiet --python .venv -r requirements/test.txt
+	$(UV) pip install --quiet --compile-bytecode --python .venv -r requirements/test.txt
 	touch $@

@@ -6,9 +6,11 @@ over all steps, and every buffer and view is made once. Sequences are time-major
 
 from __future__ import annotations
 
+import ctypes
+from pathlib import Path
 from typing import Any
 
-from mxnet import nd
+from mxnet import base, nd
 
 from . import rnn_head
 from .on_mxnet import need_matrix_products, upload
@@ -18,6 +20,16 @@ from .workload import Arrays, Workload
 # Looked up once. Activation is three times as fast as nd.tanh on the CPU; _backward_tanh is dh·(1 − h²).
 _linear, _add, _activate = nd.FullyConnected, nd.elemwise_add, nd.Activation
 _through_tanh = nd._internal._backward_tanh
+
+
+def _blas_keeps_up() -> bool:
+    """On the CPU, `dot` runs on OpenBLAS and FullyConnected on oneDNN. They are equally fast where OpenBLAS
+    knows the CPU and AVX2 is the best that it has. Elsewhere oneDNN can be twice as fast."""
+    core_name = getattr(base._LIB, "openblas_get_corename", None)
+    if core_name is None or "avx512" in Path("/proc/cpuinfo").read_text():
+        return False
+    core_name.restype = ctypes.c_char_p
+    return core_name() in (b"Haswell", b"Zen")
 
 
 class _Layer:
@@ -38,18 +50,23 @@ class _Layer:
         self.scratch, self.ones = buffer(batch, hidden), buffer(1, rows) + 1
         self.dx = buffer(rows, width) if number or rnn.input_grad else None
         self.dxs = by_step(self.dx) if self.dx is not None else []
-        # cuBLAS transposes for free. On the CPU, `dot` can be half as fast as FullyConnected, which needs
-        # the operands of the weight gradients transposed first.
+        # BLAS transposes and adds for free. FullyConnected needs a pass of its own for each.
         on_cpu = self.b.context.device_type == "cpu"
-        self.transposed = [buffer(size, rows) for size in (hidden, width, hidden)] if on_cpu else []
-        self.accumulates = not on_cpu and self.b.dtype.__name__ != "float16"  # linalg_gemm has no float16
+        on_blas = not on_cpu or _blas_keeps_up()
+        self.transposed = [] if on_blas else [buffer(size, rows) for size in (hidden, width, hidden)]
+        self.accumulates = on_blas and self.b.dtype.__name__ != "float16"  # linalg_gemm has no float16
+        # With AVX2, oneDNN's sigmoid is nearly four times as fast as its tanh: on large states, worth a further call.
+        self.through_sigmoid = self.accumulates and on_cpu and batch * hidden >= 2**15
 
     def forward(self, x: Any) -> Any:
         hs, wh, scratch, hidden = self.hs, self.wh, self.scratch, self.wh.shape[0]
         _linear(x, self.wx, self.b, num_hidden=hidden, out=self.h)
         _activate(hs[0], act_type="tanh", out=hs[0])
         for previous, h in zip(hs, hs[1:]):
-            if self.accumulates:
+            if self.through_sigmoid:  # tanh z = 2·σ(2z) − 1
+                nd.linalg_gemm(previous, wh, h, transpose_b=True, alpha=2, beta=2, out=h)
+                nd.contrib.quadratic(_activate(h, act_type="sigmoid", out=h), b=2, c=-1, out=h)
+            elif self.accumulates:
                 _activate(nd.linalg_gemm(previous, wh, h, transpose_b=True, out=h), act_type="tanh", out=h)
             else:
                 _linear(previous, wh, num_hidden=hidden, no_bias=True, out=scratch)

@@ -66,7 +66,7 @@ class Managed:
                 "MXNet needs Python 3.11 or 3.10, and uv could neither find nor download one. "
                 f"Install one, or pass --python.\n{made.stderr.strip()}"
             )
-        installed = uv("pip", "install", "--python", folder, *self.requirements)
+        installed = uv("pip", "install", "--compile-bytecode", "--python", folder, *self.requirements)
         if installed.returncode:
             raise UserError(
                 f"Could not install {self.name}. Check the network and the free disk space; "

@@ -38,7 +38,7 @@ if __name__ == "__main__":
     suites = {suite.name: suite for suite in load_suites(project)}
     with Rig(project, Device(None)) as rig:
         side = Side("working tree", rig, project.working_models)
-        for batch, hidden, turns in ((64, 128, 20), (256, 512, 3)):
+        for batch, hidden, turns in ((64, 128, 30), (256, 512, 4)):
             params = {"batch": batch, "hidden": hidden, "input": 256, "steps": 30, "layers": 1}
             print(f"batch {batch}, hidden {hidden}")
             entries = [(side, Case(suites[name], params)) for name in NAMES]

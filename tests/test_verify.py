@@ -69,11 +69,13 @@ def test_deepbench_cell(rig):
     assert verify(rig, Case(SUITES["rnn_fused"], sizes), MODELS).status == "ok"
 
 
-def test_the_gpu_branches_of_the_tuned_rnn_are_right_on_the_cpu(rig, tmp_path):
+@pytest.mark.parametrize("on_blas", [True, False])
+def test_the_tuned_rnn_is_right_on_either_library(rig, tmp_path, on_blas):
     models = shutil.copytree(MODELS, tmp_path / "models")
-    edit(models / "rnn_tuned.py", 'device_type == "cpu"', 'device_type == "none"')
-    sizes = {"batch": 3, "hidden": 8, "input": 5, "steps": 6, "layers": 2, "input_grad": True}
-    assert verify(rig, Case(SUITES["rnn_tuned"], sizes), models).status == "ok"
+    edit(models / "rnn_tuned.py", "or _blas_keeps_up()", f"or {on_blas}")
+    for batch in (3, 4096):
+        sizes = {"batch": batch, "hidden": 8, "input": 5, "steps": 6, "layers": 2, "input_grad": True}
+        assert verify(rig, Case(SUITES["rnn_tuned"], sizes), models).status == "ok"
 
 
 ASSIGN = "self.assign(in_grad[0], req[0], "
