@@ -54,16 +54,14 @@ def by_series(document):
 
 
 def test_time_is_the_cards_busy_time_and_leaves_the_cold_start_out(scratch):
-    runs = []
-    for cold in ("0", "2000"):
-        scratch.asv("run", "-b", mlp(LARGEST, "forward_backward|cold_start"), "-a", "rounds=1", SIMGPU_COLD_MS=cold)
-        runs.append({r.series: r for r in scratch.stored().values()})
-    record, step = logged(scratch)[-1], runs[1]["forward_backward"]
+    pattern = mlp(LARGEST, "forward_backward|cold_start")
+    quick = by_series(scratch.json("run", "-b", pattern, "--quick"))
+    scratch.asv("run", "-b", pattern, SIMGPU_COLD_MS="2000")
+    record, (step, cold) = logged(scratch)[-1], scratch.stored().values()
     busy = record["busy_seconds"] / round(record["gemm_flops"] / step.work["flops"])
-    print(f"busy {busy:.4f} s;", [{series: r.value for series, r in run.items()} for run in runs])
     assert step.value == pytest.approx(busy, rel=0.1)
-    assert step.value == pytest.approx(runs[0]["forward_backward"].value, rel=0.05)
-    assert runs[1]["cold_start"].value - runs[0]["cold_start"].value == pytest.approx(2, abs=0.3)
+    assert step.value == pytest.approx(quick["forward_backward"]["value"], rel=0.05)
+    assert cold.value - quick["cold_start"]["value"] == pytest.approx(2, abs=0.3)
     facts = {"framework": "mxnet-cu112 1.9.1", "driver": "550.54.15", "card": "Simulated GPU A", "tf32": "allowed"}
     assert step.facts.items() >= {**facts, "nvidia-cudnn-cu11": "8.9.6.50"}.items()
 
@@ -144,7 +142,7 @@ def test_out_of_memory_fails_that_case_alone(scratch):
 
 def test_each_device_is_a_machine_and_a_card_has_one_user_at_a_time(scratch, tmp_path):
     for device in ("cpu", "gpu:0", "gpu:1"):
-        scratch.asv("run", "-b", mlp(SMALL, "cold_start"), "-a", "rounds=1", MXBENCH_DEVICE=device)
+        scratch.asv("run", "-b", mlp(SMALL, "cold_start"), MXBENCH_DEVICE=device)
     assert len({path.parent for path in scratch.paths()}) == 3
     other = Scratch(tmp_path / "other")
     first = other.start("mxbench", "run", "-b", r"toy\.forward", TOY_2="hang")

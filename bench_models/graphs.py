@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from typing import Any, Mapping
 
 import numpy as np
@@ -12,6 +13,12 @@ from .seeded import draw
 from .workload import Values
 
 Shapes = Mapping[str, "tuple[int, ...]"]
+
+COUNTED = ("Convolution", "FullyConnected")
+UNCOUNTED = re.compile(
+    r"RNN|.[cC]onvolution|Convolution.|Correlation|dot|gemm|matmul|einsum|_conv$|fully_connected"
+    r"|_foreach|_while_loop|_cond"
+)
 
 
 def argument_shapes(symbol: Any, inputs: Shapes) -> dict[str, tuple[int, ...]]:
@@ -35,15 +42,21 @@ def seeded_values(symbol: Any, inputs: Shapes, dtype: str) -> Values:
 
 
 def count_flops(symbol: Any, inputs: Shapes) -> tuple[float, float]:
-    """Forward, and forward with backward, in convolutions and dense layers. The inputs get no gradient."""
-    internals = symbol.get_internals()
-    shapes = dict(zip(internals.list_outputs(), internals.infer_shape(**inputs)[1]))
-    nodes, forward, both = json.loads(symbol.tojson())["nodes"], 0.0, 0.0
-    for node in nodes:
-        if node["op"] in ("Convolution", "FullyConnected"):
-            source, weight = (nodes[edge[0]]["name"] for edge in node["inputs"][:2])
-            weight_shape = shapes.get(weight) or shapes.get(f"{weight}_output")
-            if weight_shape:
-                flops = 2.0 * math.prod(shapes[f"{node['name']}_output"]) * math.prod(weight_shape[1:])
-                forward, both = forward + flops, both + flops * (2 if source in inputs else 3)
+    """Forward, and forward with backward, in convolutions and dense layers. The inputs get no gradient.
+
+    Both are 0 where the count would be wrong: the graph has other products, repeated names or unknown shapes.
+    """
+    internals, nodes = symbol.get_internals(), json.loads(symbol.tojson())["nodes"]
+    names, inferred = internals.list_outputs(), internals.infer_shape_partial(**inputs)[1] or []
+    counted = [node["name"] for node in nodes if node["op"] in COUNTED]
+    if len(set(counted)) < len(counted) or any(UNCOUNTED.search(node["op"]) for node in nodes):
+        return 0, 0
+    shapes, forward, both = dict(zip(names, inferred)), 0.0, 0.0
+    for node in (node for node in nodes if node["op"] in COUNTED):
+        source, weight = (nodes[edge[0]]["name"] for edge in node["inputs"][:2])
+        output, kernel = shapes.get(f"{node['name']}_output"), shapes.get(weight) or shapes.get(f"{weight}_output")
+        if not output or not kernel or min(output) <= 0:
+            return 0, 0
+        flops = 2.0 * math.prod(output) * math.prod(kernel[1:])
+        forward, both = forward + flops, both + flops * (2 if source in inputs else 3)
     return forward, both

@@ -96,14 +96,14 @@ def test_an_existing_environment_is_stored_under_a_name_with_no_path(scratch):
     (path,) = scratch.paths()
     assert re.fullmatch(rf"{scratch.first[:8]}-existing-[0-9a-f]{{8}}\.json", path.name)
     assert sys.prefix not in path.read_text()
-    scratch.asv("run", "--python=same", "-b", ONE, "--append-samples", "-a", "rounds=1")
+    scratch.asv("run", "--python=same", "-b", ONE, "--append-samples", "-a", "rounds=3")
     assert scratch.paths() == [path] and len(scratch.stored()["toy.forward", "n=1"].samples) > 6
 
 
 def test_compare_says_when_more_than_the_commit_differs(scratch):
     scratch.asv("run", "-b", ONE)
     scratch.commit("Nothing")
-    scratch.asv("run", "-b", ONE, "-a", "rounds=1", OMP_NUM_THREADS="2")
+    scratch.asv("run", "-b", ONE, "-a", "rounds=3", OMP_NUM_THREADS="2")
     assert "threads: 1 → 2" in scratch.asv("compare", "HEAD~1", "HEAD").stderr
 
 
@@ -118,6 +118,7 @@ def test_other_commands(scratch):
     assert "cProfile" in scratch.asv("profile", "toy.forward", status=2).stderr
     assert "no results" in scratch.asv("publish", status=2).stderr
     assert "No benchmark matches" in scratch.asv("run", "-b", "nothing", status=2).stderr
+    assert "use --quick" in scratch.asv("run", "-a", "rounds=1", status=2).stderr
     assert "no environment 'conda'" in scratch.asv("run", "-E", "conda", status=2).stderr
 
 

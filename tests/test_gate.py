@@ -125,6 +125,14 @@ def test_outputs_that_cannot_be_compared(scratch, old, new):
     assert gate(scratch, "HEAD", "--threshold", 100, status=0)["cases"][0]["outputs"] == "not comparable"
 
 
+def test_a_mismatch_counts_even_where_float64_does_not_run(scratch):
+    scratch.edit("bench_models/toy.py", "items=n,", "items=n, gradients_need_float64=True,")
+    scratch.edit("bench_models/toy.py", 'fault == "memory"', 'dtype == "float64"')
+    scratch.commit("Need too much memory in float64")
+    scratch.edit("bench_models/toy.py", "0.002, 2.0", "0.0, 2.1")
+    assert gate(scratch, "HEAD", status=1)["cases"][0]["outputs"] == "mismatch"
+
+
 def test_a_crash_on_one_side_and_a_workload_that_the_base_lacks(scratch):
     (case,) = gate(scratch, "--head-env", "TOY_1=crash", status=1)["cases"]
     assert (case["verdict"], case["ratio"]) == ("failed", None) and re.match("head: .*Segmentation fault", case["note"])

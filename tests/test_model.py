@@ -144,6 +144,20 @@ def test_several_inputs_and_our_custom_operators(tmp_path):
         build(tmp_path / "m", shapes={"": SHAPE})
 
 
+def test_an_input_that_is_not_batched_keeps_its_shape(tmp_path):
+    pooled = mx.sym.ROIPooling(mx.sym.var("data"), mx.sym.var("rois"), pooled_size=(2, 2), spatial_scale=1)
+    pooled.save(str(tmp_path / "m-symbol.json"))
+    workload = build(tmp_path / "m", shapes={"data": (1, 3, 8, 8), "rois": (30, 5)}, batch=4)
+    assert (workload.note, workload.items) == ("input data=4,3,8,8 rois=30,5", 4)
+
+
+def test_flops_are_left_out_where_some_products_are_not_counted(model, tmp_path):
+    assert build(model[0], shapes={"data": SHAPE}).forward_flops == 2 * 2 * (4 * 36 * 27 + 5 * 144)
+    states = mx.sym.RNN(mx.sym.var("data"), state_size=4, num_layers=1, mode="lstm", name="lstm")
+    mx.sym.FullyConnected(states, num_hidden=2).save(str(tmp_path / "m-symbol.json"))
+    assert build(tmp_path / "m", shapes={"data": (5, 2, 3)}).forward_flops == 0
+
+
 def test_no_weights_means_seeded_ones_and_says_so(model):
     prefix, _ = model
     Path(f"{prefix}-0007.params").unlink()

@@ -19,6 +19,8 @@ from mxbench.errors import UserError
 from mxbench.project import Project, Revision
 from mxbench.reading import Reading, summarise
 from mxbench.report.build import build_report
+from mxbench.report.data import index
+from mxbench.report.history import load_history
 from mxbench.store.folder import save_machine
 from mxbench.store.result_file import ResultFile
 from mxbench.suite import UNITS
@@ -263,6 +265,16 @@ def test_a_real_history_with_a_planted_slowdown(scratch, visit):
     scratch.asv("run", "HEAD~8..HEAD", "-b", ONE)
     page = visit(scratch.path / scratch.mxbench("report", "--out", "site").stdout.strip())
     assert ATTACK in page.locator(".change").first.inner_text()
+
+
+def test_rates_and_the_current_version_follow_the_latest_reading(tmp_path):
+    for number, flops, versions in ((0, 1, "a"), (1, 2, "aba")):
+        revision = Revision(commit_hash(number), "", 0, 0, number, tmp_path)
+        file = ResultFile.open(tmp_path, "machine", "env", revision)
+        file.add(Reading("x.forward", "n=1", {}, v, "seconds", "ok", 1.0, work={"flops": flops}) for v in versions)
+        file.save()
+    latest = index(load_history(tmp_path)[0])["series"]
+    assert [(series["version"], series["work"]) for series in latest if series["current"]] == [("a", {"flops": 2})]
 
 
 def test_it_overwrites_no_one_elses_page_and_explains_a_bad_gate_file(tmp_path):

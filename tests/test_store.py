@@ -141,7 +141,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 def test_a_result_under_other_conditions_keeps_the_earlier_one(tmp_path, change):
     store(tmp_path, reading(1.0))
     file = store(tmp_path, reading(2.0, **change))
-    assert [r.value for r in (*file.replaced(), *file.readings.values())] == [1.0, 2.0]
+    assert [r.value for r in (*file.replaced, *file.readings.values())] == [1.0, 2.0]
 
 
 @given(
@@ -154,6 +154,13 @@ def test_the_last_number_of_each_case_survives_any_runs(tmp_path_factory, runs):
         file = store(results, dataclasses.replace(reading(value, case, status=status), **empty))
     numbers = {case: value for case, status, value in runs if status == "ok"}
     assert {r.case: r.value for r in file.readings.values() if r.status == "ok"} == numbers
+
+
+def test_appended_samples_keep_their_warning(tmp_path):
+    file = store(tmp_path, reading(1.0, warnings=["throttled"]))
+    file.add([reading(3.0)], append=True)
+    (merged,) = file.readings.values()
+    assert (merged.value, merged.warnings) == (2.0, ["throttled"])
 
 
 def test_a_name_cannot_mix_devices(tmp_path):
@@ -177,4 +184,4 @@ def test_the_first_format_still_opens():
     step = file.readings["mlp.forward", "batch=256 hidden=256 layers=1"]
     assert step.value == json.loads(path.read_text())["results"]["mlp.forward"][0][0]
     assert step.params["hidden"] == 256 and step.facts["framework"] == "mxnet 1.9.1" and step.work["items"] == 256
-    assert file.readings["mlp.gpu_memory", step.case].note == "it ran on the CPU" and list(file.replaced())
+    assert file.readings["mlp.gpu_memory", step.case].note == "it ran on the CPU" and file.replaced

@@ -104,7 +104,7 @@ def test_catches(rig, tmp_path, mistake):
     models = shutil.copytree(MODELS, tmp_path / "models", ignore=shutil.ignore_patterns("__pycache__"))
     edit(models / file, old, new)
     if mistake == "a pickled constant":  # a version that works, so that only the pickle is at fault
-        edit(models / file, 'np.frombuffer(base64.b64decode(bytes), np.dtype(dtype).newbyteorder("<"))', "__import__('pickle').loads(base64.b64decode(bytes))")  # fmt: skip  # noqa: E501
+        edit(models / file, 'np.frombuffer(base64.b64decode(bytes), np.dtype(dtype).newbyteorder("<"))', "__import__('pickle').loads(base64.b64decode(bytes))")  # fmt: skip
     jobs = select(list(SUITES.values()), "small", [pattern])
     assert any(verify(rig, job.case, models).status == "failed" for job in jobs)
 

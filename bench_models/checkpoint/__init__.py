@@ -58,6 +58,8 @@ def build(
         ]
         bound = Bound(network, device, values, [], outputs)
 
+    described = " ".join(f"{name}={','.join(map(str, shape))}" for name, shape in inputs.items())
+    seeded = "" if params or not roles.weights else "there is no .params file, so it ran on seeded weights"
     return Workload(
         bound.forward,
         None,
@@ -67,7 +69,7 @@ def build(
         forward_flops=count_flops(network, needed)[0],
         deterministic=not roles.random,
         dtype="float16" if "float16" in dtypes.values() else "float32",
-        note="" if params or not roles.weights else f"{path.name} has no .params file, so it ran on seeded weights",
+        note="; ".join(filter(None, [f"input {described}", output and f"cut at {output}", seeded])),
     )
 
 

@@ -72,7 +72,7 @@ def choose_inputs(
     files: Mapping[str, str],
     batch: int | None,
 ) -> tuple[dict[str, tuple[int, ...]], Values]:
-    """Each input's shape, and the arrays that came from files. A first dimension of 0 stands for the batch."""
+    """Each input's shape, the leading input's first, and the arrays from files. A first size of 0 is the batch."""
 
     def resolve(name: str) -> str:
         if not name and len(roles.inputs) != 1:
@@ -86,6 +86,7 @@ def choose_inputs(
     arrays = {resolve(name): read_array(Path(file)) for name, file in files.items()}
     chosen = {name: shape for name, shape in roles.declared.items() if shape and min(shape[1:], default=1) > 0}
     chosen.update({resolve(name): tuple(shape) for name, shape in shapes.items()})
+    stated = dict(chosen)
     for name, array in arrays.items():
         one_sample = array.shape == chosen.get(name, ())[1:]
         chosen[name] = (1, *array.shape) if one_sample else array.shape
@@ -94,13 +95,12 @@ def choose_inputs(
             f"{path}: no shape is known for the input {listed(lacking)}. Pass --shape {lacking[0]}=1,3,224,224, or "
             "put it in PREFIX-shapes.json. If it is a weight, the .params file lacks it."
         )
-    own_batch = chosen[next(iter(arrays), roles.inputs[0])][0]
-    default = max(own_batch, 1) if arrays else 0
-    firsts = {
-        name: batch or (chosen[name][0] if name in arrays else default or max(chosen[name][0], 1))
-        for name in roles.inputs
-    }
-    return {name: (first, *chosen[name][1:]) for name, first in firsts.items()}, arrays
+    # Inputs that share the leading one's first dimension are batched. Others, such as a list of regions, are not.
+    lead = next(iter(arrays), roles.inputs[0])
+    batched = {0, chosen[lead][0], *stated.get(lead, ())[:1]}
+    batch = batch or max(chosen[lead][0], 1)
+    ordered = {name: chosen[name] for name in (lead, *roles.inputs)}
+    return {name: (batch, *shape[1:]) if shape[0] in batched else shape for name, shape in ordered.items()}, arrays
 
 
 def listed(names: Sequence[str], separator: str = ", ") -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
@@ -31,6 +32,7 @@ class Task:
     batch: int
     optimizer: str
     kvstore: str
+    epochs: int = 0
     files: Mapping[str, str] | None = None  # the user's rows, trained from zero weights
     seeded_rows: int = 0  # otherwise this many rows of a click log, from seeded weights
 
@@ -51,7 +53,7 @@ class Trainer:
         self.workers: int = getattr(self.store, "num_workers", 1)
         self.batches = [Batch.of(rows) for rows in self.rows.batches(task.batch, self.rank, self.workers)]
         if self.distributed:
-            self._agree([len(self.rows), len(self.rows.values), task.features, task.batch])
+            self._agree(task)
         rows_a_step = min(task.batch * self.workers, len(self.rows))
         self.model = Model(task.initial_weight(), task.optimizer, rows_a_step, self.context, self.store)
         if task.seeded_rows:  # a benchmark's step leaves out the copy to the device
@@ -83,14 +85,16 @@ class Trainer:
             mx.nd.save(str(path), {"arg:weight": weight, "arg:bias": bias})
             mx.nd.load(str(path))  # MXNet does not notice when the last block meets a full disk
 
-    def _agree(self, facts: list[int]) -> None:
+    def _agree(self, task: Task) -> None:
         """Workers with different numbers of steps would wait for each other for ever."""
-        ours = mx.nd.array([part for fact in facts for part in divmod(fact, 2**20)])  # exact in float32
+        settings = f"{task.batch} {task.optimizer} {task.kvstore} {task.epochs}".encode()
+        sums = [zlib.crc32(content) for content in (settings, *vars(self.rows).values())]
+        ours = mx.nd.array([part for checksum in sums for part in divmod(checksum, 2**16)])  # exact in float32
         first = mx.nd.zeros_like(ours)
         self.store.init(AGREEMENT, ours)
         self.store.pull(AGREEMENT, out=first)
         if not np.array_equal(first.asnumpy(), ours.asnumpy()):
-            raise BadInput("This worker's file or --batch differs from worker 0's. Give every worker the whole file.")
+            raise BadInput("This worker's file or settings differ from worker 0's. Give every worker the same.")
 
 
 @contextlib.contextmanager

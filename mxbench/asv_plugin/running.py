@@ -22,7 +22,7 @@ from ..locks import hold_checkout
 from ..machine.device import Device, choose_device, choose_size
 from ..machine.identity import describe_machine
 from ..measure.rig import Rig, choose_timeout
-from ..measure.rounds import Plan
+from ..measure.rounds import FEWEST_ROUNDS, Plan
 from ..project import Project
 from ..reading import FAILED, NOT_AVAILABLE, OK, Reading
 from ..run import Options, open_results, run_jobs, warn_of_uncommitted
@@ -31,6 +31,12 @@ from ..store.result_file import asv_value
 from ..suite import Job
 from .environment import Environment, choose_environments
 from .hooks import around
+
+SKIPS = {
+    "skip_successful": (OK, NOT_AVAILABLE),
+    "skip_failed": (FAILED,),
+    "skip_existing_commits": (OK, NOT_AVAILABLE, FAILED),
+}
 
 
 @dataclass
@@ -89,12 +95,10 @@ def _command(conf: Any, arguments: dict[str, Any]) -> Iterator[_Command]:
     patterns = [pattern for pattern in _as_list(arguments.get("bench")) if pattern != "just-discover"]
     jobs = select(load_suites(project), choose_size(None, device), patterns)
     machine = describe_machine(device, arguments.get("machine"))
-    # asv would skip a whole benchmark of which one case is stored.
-    skip = [OK, NOT_AVAILABLE] * arguments.pop("skip_successful", False) + [FAILED] * arguments.pop(
-        "skip_failed", False
-    )
-    if "parallel" in arguments:
-        arguments["parallel"] = 1  # there is nothing to build
+    # asv would skip a whole benchmark, or a whole commit, of which one case is stored.
+    skip = [status for flag, statuses in SKIPS.items() if arguments.pop(flag, False) for status in statuses]
+    # There is nothing to build in parallel, and a case's rounds must end before it is stored.
+    arguments.update({flag: off for flag, off in (("parallel", 1), ("interleave_rounds", False)) if flag in arguments})
     with contextlib.ExitStack() as stack:
         stack.enter_context(hold_checkout(project.cache))
         if any(arguments.get(flag) for flag in ("quick", "dry_run", "skip_save")):
@@ -161,28 +165,22 @@ def _run_benchmarks(
     quick: bool = False,
     extra_params: dict[str, Any] | None = None,
     append_samples: bool = False,
-    run_rounds: list[int] | None = None,
     **_: Any,
 ) -> Results:
     command, attributes = _active[0], dict(extra_params or {})
     results = results or Results.unnamed()
     if unknown := attributes.keys() - {"rounds", "timeout"}:
         raise errors.UserError(f"mxbench chooses {', '.join(sorted(unknown))} itself; -a takes rounds and timeout.")
-    # With -a rounds=N and interleaving, asv calls once for each round.
-    rounds = 1 if quick or (run_rounds and "rounds" in attributes) else attributes.get("rounds")
+    if attributes.get("rounds", FEWEST_ROUNDS) < FEWEST_ROUNDS:
+        raise errors.UserError(f"A stored result needs at least {FEWEST_ROUNDS} rounds. For one, use --quick.")
+    how = Options(Plan(1 if quick else attributes.get("rounds")), command.skip, append_samples)
     log.flush()
     rig = command.rig(env, choose_timeout(attributes.get("timeout")))
     revision = command.project.revision(results.commit_hash or env.commit)
     file = open_results(command.results, rig, command.machine, revision, load_suites(command.project))
     by_benchmark: dict[str, list[Reading]] = {}
     jobs = [Job(j.case, [s for s in j.series if j.case.benchmark(s) in benchmarks]) for j in command.jobs]
-    for readings in run_jobs(
-        rig,
-        [job for job in jobs if job.series],
-        revision.models,
-        file,
-        Options(Plan(rounds), command.skip, append_samples),
-    ):
+    for readings in run_jobs(rig, [job for job in jobs if job.series], revision.models, file, how):
         for reading in readings:
             by_benchmark.setdefault(reading.benchmark, []).append(reading)
             command.notes.setdefault(reading.status, reading.note)

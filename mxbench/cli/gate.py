@@ -136,7 +136,7 @@ def _setup(rig: Rig) -> tuple[Any, ...]:
 
 def _judged(jobs: Sequence[Job], on_cards: bool) -> list[Job]:
     judged = {*STEPS, *["gpu_memory"] * on_cards}
-    if kept := [job for job in jobs if judged & set(job.series)]:
+    if kept := [job for job in jobs if (judged if job.case.suite.uses_gpu else {*STEPS}) & set(job.series)]:
         return kept
     raise errors.UserError(f"The gate judges {', '.join(sorted(judged))} here, and the pattern matches none of them.")
 

@@ -100,13 +100,7 @@ def main(arguments: argparse.Namespace) -> int:
         jobs = [Job(Case(suite, {"batch": batch}), suite.series) for batch in batches]
         readings = run_jobs(rig, jobs, project.working_models, None, Options(Plan(single_steps=True)))
         measured = [(job.case, found) for found, job in zip(readings, jobs, strict=True)]
-    profile = []
-    if arguments.profile:
-        with (
-            options.make_rig(project, arguments, UNBUNDLED) as unbundled,
-            _trying(unbundled, jobs[0].case) as (w, _),
-        ):
-            profile = w.call("inspect_model.profile")
+    profile = _profile(project, arguments, jobs[0].case) if arguments.profile else []
 
     if arguments.json:
         files = {"symbol": given["symbol"], "params": given["params"]}
@@ -129,6 +123,15 @@ def _trying(rig: Rig, case: Case) -> Iterator[tuple[Worker, dict[str, Any]]]:
             raise errors.UserError(str(fault)) from fault
         remedy = " Use a smaller batch or shape." * (fault.kind == "memory")
         raise errors.UserError(f"{case.suite.arguments['symbol']} does not run: {fault}.{remedy}") from fault
+
+
+def _profile(project: Project, arguments: argparse.Namespace, case: Case) -> list[dict[str, Any]]:
+    try:
+        with options.make_rig(project, arguments, UNBUNDLED) as rig, _trying(rig, case) as (worker, _):
+            return worker.call("inspect_model.profile")
+    except errors.UserError as error:  # the timings are still good
+        console.warn(f"There is no profile. Under the profiler, {error}")
+        return []
 
 
 def _print_profile(profile: list[dict[str, Any]], case: Case) -> None:

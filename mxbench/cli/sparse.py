@@ -124,7 +124,7 @@ def _train(rig: Rig, arguments: argparse.Namespace, variables: Mapping[str, str]
         judged_on = _share(test, stack) if test else files
         facts = stack.enter_context(rig).announce("mxnet")
         worker = stack.enter_context(rig.worker("mxnet", rig.project.working_models))
-        settings = {key: getattr(arguments, key) for key in ("batch", "optimizer", "kvstore")}
+        settings = {key: getattr(arguments, key) for key in ("batch", "optimizer", "kvstore", "epochs")}
         task, started = {"features": layout.features, "files": files, **settings}, time.perf_counter()
         place = worker.call("train_sparse.start", task=task, workers=arguments.workers or 2, variables=variables)
         preparing = time.perf_counter() - started

@@ -74,9 +74,7 @@ def compare(sides: Sides, exact: Sides | None, jobs: Sequence[Job], threshold: f
             try:
                 trial.outputs = compare_outputs(*exact, trial.job.case)
             except Fault as fault:
-                # Float64 may not fit where the case does. If the case itself does not, its timing fails.
-                trial.outputs = Outputs(NOT_CHECKED, str(fault))
-                trial.fault = None if fault.kind == "memory" else fault
+                trial.fault = fault
         contests = [trial.contest() for trial in trials]
         settle(contests, budget, threshold, start)
         for trial, contest in zip(trials, contests, strict=True):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..measure.workers import Fault
 from ..suite import Case
 from ..verify import run_checks, worst
 from .sides import Side
@@ -44,10 +45,22 @@ def compare_outputs(base: Side, head: Side, case: Case) -> Outputs:
                 errors = second.call("values.against_saved", path=path)
         return errors, second.flags
 
+    unchecked = []
+
+    def or_outputs_alone(dtype: str) -> tuple[dict[str, float], Mapping[str, Any]]:
+        """Float64 may not fit where the case does, and that must not lose what the first pass found."""
+        try:
+            return errors_in(dtype)
+        except Fault as fault:
+            if dtype == case.dtype:
+                raise
+            unchecked.append(f"the gradients were not compared, since float64 did not run ({fault})")
+            return {}, {}
+
     try:
-        check = worst(run_checks(case.dtype, errors_in))
+        check = worst(run_checks(case.dtype, or_outputs_alone))
     except _NotComparable as why:
         return Outputs(NOT_COMPARABLE, str(why))
     if check is None:
         return Outputs(NOT_COMPARABLE, "the base returned no array")
-    return Outputs(MATCH) if check.passes else Outputs(MISMATCH, f"the head's {check}")
+    return Outputs(MATCH, "".join(unchecked)) if check.passes else Outputs(MISMATCH, f"the head's {check}")

@@ -73,7 +73,7 @@ def take_turns(entries: Sequence[Entry], steps: Sequence[str], fewest_turns: int
                 turns.append(turn(step, number))
             match.turns[step] = [list(column) for column in zip(*turns, strict=True)]
             for card in cards:
-                match.warnings |= card.warnings(ours=count)
+                match.warnings |= card.warnings(ours=sum(other.uuid == card.uuid for other in cards))
     return match
 
 

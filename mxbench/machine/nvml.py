@@ -1,11 +1,13 @@
 """One card as NVML sees it. Any query may be refused or unsupported, and then gives None."""
 
+import time
 from typing import Any
 
 import pynvml
 
 from .device import Gpu
 
+BUSY_PERCENT = 20
 THROTTLES = {
     0x04: ("its power cap", "raise it with `nvidia-smi -pl`, or lock a lower clock with `nvidia-smi -lgc`"),
     0x08: ("a hardware slowdown", "check its cooling and its power supply"),
@@ -17,7 +19,7 @@ THROTTLES = {
 
 class Card:
     def __init__(self, gpu: Gpu) -> None:
-        self.fault = ""
+        self.uuid, self.fault = gpu.uuid, ""
         self._handle = None
         try:
             pynvml.nvmlInit()
@@ -52,13 +54,17 @@ class Card:
         memory = self._query("GetMemoryInfo")
         return None if memory is None else memory.used
 
-    def free_bytes(self) -> int | None:
-        memory = self._query("GetMemoryInfo")
-        return None if memory is None else memory.free
+    def has_unlisted_load(self) -> bool:
+        """NVML lists no graphics work, and in some containers no process at all. Ask before our own work starts."""
 
-    def busy_percent(self) -> int | None:
-        rates = self._query("GetUtilizationRates")
-        return None if rates is None else rates.gpu
+        def busy() -> bool:
+            rates = self._query("GetUtilizationRates")
+            return not self.processes() and rates is not None and rates.gpu >= BUSY_PERCENT
+
+        if not busy():
+            return False
+        time.sleep(1.2)  # the figure looks back up to a second, so it may be an earlier run of ours
+        return busy()
 
     def energy_joules(self) -> float | None:
         millijoules = self._query("GetTotalEnergyConsumption")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..machine.nvml import Card
+from ..machine.nvml import NEIGHBOUR, Card
 from ..suite import Case
 from .rig import Rig
 from .workers import Fault
@@ -16,17 +16,27 @@ POLL_SECONDS = 0.002
 FEWEST_UPDATES = 5
 
 
-def energy_a_step(rig: Rig, card: Card, case: Case, models: Path) -> float:
+def energy_a_step(rig: Rig, card: Card, case: Case, models: Path) -> tuple[float, set[str]]:
+    """The joules, and what disturbed the card meanwhile."""
     if card.energy_joules() is None:
         raise Fault("unsupported", card.fault or "NVML has no energy counter for this card")
     step = case.suite.main_step
     readings: list[tuple[float, float | None]] = []
+    warnings = set(rig.standing_warnings)
+
+    def poll() -> None:
+        if len(readings) % 50 == 0:
+            warnings.update(card.warnings(ours=1))
+        if NEIGHBOUR in warnings:
+            raise Fault("unsupported", "the counter is the whole card's, and another process was using it")
+        readings.append((time.monotonic(), card.energy_joules()))
+
     with rig.built(case, models) as (worker, _):
         worker.call("session.sample", step=step)
         number = math.ceil(WINDOW_SECONDS / worker.call("session.warm_up", step=step)["seconds"])
         worker.ask("session.sample", step=step, number=number)
-        (seconds,) = worker.answer(lambda: readings.append((time.monotonic(), card.energy_joules())), POLL_SECONDS)
-    return watts(readings) * seconds
+        (seconds,) = worker.answer(poll, POLL_SECONDS)
+    return watts(readings) * seconds, warnings
 
 
 def watts(readings: Sequence[tuple[float, float | None]]) -> float:

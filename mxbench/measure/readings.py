@@ -67,19 +67,12 @@ def _timed(timings: Timings, series: str) -> dict[str, Any]:
 
 def _from_card(rig: Rig, job: Job, models: Path, series: str) -> dict[str, Any]:
     assert rig.card
-    warnings = rig.standing_warnings | rig.card.warnings(ours=0)
-    if series == "gpu_memory":
-        peak = peak_memory(rig, rig.card, job.case, models)
-        return {
-            "status": OK,
-            "value": peak.bytes,
-            "note": peak.note,
-            "warnings": sorted(warnings & {NEIGHBOUR}),
-        }
-    if NEIGHBOUR in warnings:
-        raise Fault("unsupported", "the counter is the whole card's, and another process was using it")
-    joules = energy_a_step(rig, rig.card, job.case, models)
-    return {"status": OK, "value": joules, "warnings": sorted(warnings)}
+    if series == "energy":
+        joules, warnings = energy_a_step(rig, rig.card, job.case, models)
+        return {"status": OK, "value": float(f"{joules:.4g}"), "warnings": sorted(warnings)}
+    warnings = (rig.standing_warnings | rig.card.warnings(ours=0)) & {NEIGHBOUR}
+    peak = peak_memory(rig, rig.card, job.case, models)
+    return {"status": OK, "value": peak.bytes, "note": peak.note, "warnings": sorted(warnings)}
 
 
 def _missing(fault: Fault) -> dict[str, Any]:

@@ -22,7 +22,6 @@ from .settings import describe_settings, may_fork, worker_environ
 from .workers import START_SECONDS, Fault, Server, Worker
 
 DEFAULT_TIMEOUT_SECONDS = 300.0
-BUSY_PERCENT = 20
 
 
 def choose_timeout(request: float | str | None = None) -> float:
@@ -69,8 +68,7 @@ class Rig:
             if self.exclusive and self.device.gpu:
                 stack.enter_context(hold_card(self.device.gpu.uuid))
             self._open = stack.pop_all()
-        # Where NVML will not list processes, a neighbour shows only as load before ours begins.
-        if self.card and self.card.processes() is None and (self.card.busy_percent() or 0) >= BUSY_PERCENT:
+        if self.card and self.card.has_unlisted_load():
             self.standing_warnings.add(NEIGHBOUR)
         return self
 

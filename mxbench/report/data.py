@@ -69,13 +69,15 @@ def _setup(setup: Setup) -> dict[str, Any]:
 
 
 def _latest(setup: Setup) -> Iterator[dict[str, Any]]:
-    by_age = sorted(setup.series.values(), key=lambda series: series.points[-1].commit)
+    by_age = sorted(setup.series.values(), key=lambda s: (s.points[-1].commit, not s.points[-1].replaced))
     current = {series.benchmark: series.version for series in by_age}
     for series in setup.series.values():
         yield {
             "id": series_id(setup, series),
             "setup": setup_name(setup),
-            **{key: getattr(series, key) for key in ("benchmark", "case", "version", "unit", "params", "work")},
+            **{key: getattr(series, key) for key in ("benchmark", "case", "version", "unit", "params")},
+            "work": series.points[-1].work,
+            "facts": series.points[-1].facts,
             "current": current[series.benchmark] == series.version,
             **_point(series.points[-1]),
         }

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UserError, explain
-from ..reading import Reading
 from ..store import folder
 from ..store.files import Damaged
 from ..store.result_file import ResultFile
@@ -30,6 +29,8 @@ class Point(NamedTuple):
     warnings: Sequence[str]
     facts: Mapping[str, str]
     source: str
+    work: Mapping[str, float]
+    replaced: bool
 
 
 @dataclass
@@ -39,7 +40,6 @@ class Series:
     version: str
     unit: str
     params: Mapping[str, Any]
-    work: Mapping[str, float]
     points: list[Point] = field(default_factory=list)
 
 
@@ -54,19 +54,14 @@ class Setup:
 
     def add(self, file: ResultFile) -> None:
         commit = Commit(file.order, file.commit, file.subject, file.date)
-        readings = [*file.replaced(), *file.readings.values()]
         self.commits.append(commit)
-        for r in readings:
-            self._series(r).points.append(
-                Point(commit, r.status, r.value, r.quartiles, r.note, r.warnings, r.facts, r.source)
-            )
-
-    def _series(self, r: Reading) -> Series:
-        key = r.benchmark, r.case, r.version
-        if key not in self.series:
-            self.series[key] = Series(*key, r.unit, r.params, r.work)
-        self.series[key].work = r.work or self.series[key].work
-        return self.series[key]
+        for replaced, readings in ((True, file.replaced), (False, file.readings.values())):
+            for r in readings:
+                key = r.benchmark, r.case, r.version
+                if key not in self.series:
+                    self.series[key] = Series(*key, r.unit, r.params)
+                shown = r.status, r.value, r.quartiles, r.note, r.warnings, r.facts, r.source, r.work
+                self.series[key].points.append(Point(commit, *shown, replaced))
 
 
 def load_history(results: Path) -> tuple[list[Setup], list[str]]:

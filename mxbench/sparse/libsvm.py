@@ -10,7 +10,8 @@ from ..machine.identity import memory_bytes
 from .parse import BadLine, Block, parse_block
 from .text import read_blocks
 
-MEMORY_SHARE = 4  # the rows may take a quarter of the memory: joining and batching each copy them
+MEMORY_SHARE = 4  # the rows may take a quarter of the memory, since batching copies them
+DTYPES = {"labels": "float64", "counts": "int64", "indices": "int32", "values": "float32"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Table:
 def read_libsvm(path: Path, like: Layout | None = None, index_base: int | None = None) -> Table:
     """By default indices count from 0 if a 0 occurs, and otherwise from 1."""
     index_base = like.index_base if like else index_base
-    classes, blocks, size = list(like.classes) if like else [], [], 0
+    classes = list(like.classes) if like else []
+    # These grow in place, where joining a list of blocks would hold everything twice.
+    buffers = {name: bytearray() for name in DTYPES}
     try:
         for first_line, text in read_blocks(path):
             block = parse_block(text, first_line)
@@ -49,19 +52,16 @@ def read_libsvm(path: Path, like: Layout | None = None, index_base: int | None =
             if index_base == 1 and (zeros := np.flatnonzero(block.indices == 0)).size:
                 line = np.repeat(block.lines, block.counts)[zeros[0]]
                 raise BadLine(line, "the index 0, where the training file's count from 1. Pass --index-base 0")
-            size += sum(array.nbytes for array in vars(block).values())
-            if size * MEMORY_SHARE > memory_bytes():
+            for name, dtype in DTYPES.items():
+                buffers[name] += getattr(block, name).astype(dtype).tobytes()
+            if sum(map(len, buffers.values())) * MEMORY_SHARE > memory_bytes():
                 raise BadLine(first_line, "the rows so far fill a quarter of this machine's memory, which is the limit")
-            blocks.append(block)
     except BadLine as fault:
         raise UserError(f"{path}, {fault}") from fault
-    if not classes or not any(len(block.labels) for block in blocks):
+    if not buffers["labels"]:
         raise UserError(f"{path}, line 1: the file is empty; it has no rows.")
 
-    labels, counts, indices, values = (
-        np.concatenate([getattr(block, name) for block in blocks]) for name in ("labels", "counts", "indices", "values")
-    )
-    del blocks
+    labels, counts, indices, values = (np.frombuffer(buffers[name], dtype) for name, dtype in DTYPES.items())
     if index_base is None:
         index_base = int(indices.min(initial=1) > 0)
     indices -= index_base

@@ -49,6 +49,8 @@ class ResultFile:
             self.date,
         )
         self.readings = {(r.benchmark, r.case): r for name in data["results"] for r in self._read_row(name)}
+        # Readings that made way for ones of another version or under other conditions, oldest first.
+        self.replaced = [self._read_replaced(entry) for entry in self._notes["replaced"]]
 
     @staticmethod
     def load(path: Path) -> "ResultFile":
@@ -104,19 +106,14 @@ class ResultFile:
             elif old and old.status == OK:
                 if new.status != OK:
                     continue
-                if old.facts != new.facts or (new.warnings and not old.warnings):
+                if append and old.samples and old.facts == new.facts:
+                    warnings = sorted({*old.warnings, *new.warnings})
+                    new = replace(new, warnings=warnings, **summarise([*old.samples, *new.samples]))
+                elif old.facts != new.facts or (new.warnings and not old.warnings):
                     moved.append(self._retire(old))
-                elif append and old.samples:
-                    new = replace(new, **summarise([*old.samples, *new.samples]))
             self.readings[new.benchmark, new.case] = new
             self._write_row(new.benchmark)
         return moved
-
-    def replaced(self) -> Iterator[Reading]:
-        """Readings that made way for ones of another version or under other conditions, oldest first."""
-        for entry in self._notes["replaced"]:
-            fields = {**entry, "facts": self._notes["facts"][entry["facts"]]}
-            yield Reading(**{**fields, "quartiles": fields["quartiles"] and tuple(fields["quartiles"])})
 
     def keep_only(self, benchmarks: Iterable[str]) -> None:
         for name in set(self._data["results"]) - set(benchmarks):
@@ -132,6 +129,7 @@ class ResultFile:
         same = ("benchmark", "case", "version", "facts")
         others = [e for e in self._notes["replaced"] if any(e[key] != entry[key] for key in same)]
         self._notes["replaced"] = [*others, entry]
+        self.replaced = [self._read_replaced(entry) for entry in self._notes["replaced"]]
         return reading
 
     def _facts_key(self, reading: Reading) -> str:
@@ -165,6 +163,10 @@ class ResultFile:
         }
         required = {"params": reading.params, "facts": self._facts_key(reading)}
         return required | {key: value for key, value in optional.items() if value}
+
+    def _read_replaced(self, entry: dict[str, Any]) -> Reading:
+        quartiles = entry["quartiles"] and tuple(entry["quartiles"])
+        return Reading(**{**entry, "facts": self._notes["facts"][entry["facts"]], "quartiles": quartiles})
 
     def _read_row(self, benchmark: str) -> Iterator[Reading]:
         row = dict(zip(self._data["result_columns"], self._data["results"][benchmark], strict=False))

@@ -43,6 +43,7 @@ const shown = (point, unit) => (point.value === null ? point.status : readable(p
 const spread = (p) => (p.quartiles && p.value ? `±${((50 * (p.quartiles[1] - p.quartiles[0])) / p.value).toFixed(1)}%` : "");
 const remarks = (point) => [point.note, ...(point.warnings ?? []), ...(point.changed ?? [])].filter(Boolean).join(" · ");
 const seriesLink = (series) => el("a", { href: address({ view: "history", series: series.id }) }, series.benchmark);
+const differingFacts = (a, b) => Object.keys({ ...a.facts, ...b.facts }).filter((name) => a.facts[name] !== b.facts[name]);
 const latestOf = (setup) => DATA.series.filter((series) => series.setup === setup.name && series.current);
 
 function deviceBadge(setup) {

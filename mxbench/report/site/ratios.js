@@ -23,7 +23,8 @@ VIEWS.compare = {
       return { a: old, b: inB, ratio: old.value && inB.value ? inB.value / old.value : null };
     }).sort((x, y) => (y.ratio ?? 0) - (x.ratio ?? 0));
 
-    const facts = unique([...Object.keys(a.facts), ...Object.keys(b.facts)]).filter((name) => a.facts[name] !== b.facts[name]);
+    const facts = unique(pairs.flatMap((pair) => differingFacts(pair.a, pair.b)));
+    const valuesIn = (side) => (name) => unique(pairs.map((pair) => pair[side].facts[name]).filter(Boolean)).join(" or ");
     main.append(menus.node, el("p", {}, "A ", deviceBadge(a), " B ", deviceBadge(b)));
     if (!pairs.length) return main.append(dim("These two have no benchmark in common."));
     main.append(dim("Each side's latest result, as B over A: below 1, B needs less. They were not measured in pairs, so small differences may be noise."));
@@ -37,7 +38,7 @@ VIEWS.compare = {
       Remarks: ({ a: x, b: y }) => unique([x.commit === y.commit ? "" : `commits ${x.commit} and ${y.commit}`, remarks(x), remarks(y)]).filter(Boolean).join(" · "),
     }, pairs));
     if (facts.length) {
-      main.append(el("h2", {}, "What differs"), table({ Fact: (name) => name, A: (name) => a.facts[name], B: (name) => b.facts[name] }, facts));
+      main.append(el("h2", {}, "What differs"), table({ Fact: (name) => name, A: valuesIn("a"), B: valuesIn("b") }, facts));
     }
 
     let drawn = pairs.filter((pair) => pair.ratio);

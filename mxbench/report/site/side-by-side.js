@@ -2,6 +2,8 @@
 "use strict";
 
 const KINDS = ["forward_backward", "forward", "gpu_memory", "energy", "cold_start"];
+// The conditions that apply to MXNet and PyTorch alike.
+const SHARED_FACTS = ["threads", "tf32", "driver", "card_id", "power_limit", "cpu"];
 const describeParams = (params, ...without) =>
   Object.entries(params).filter(([key]) => !without.includes(key)).map(([key, value]) => `${key}=${value}`).join(" ");
 
@@ -16,6 +18,8 @@ function chooseLatest(main, filter, pattern, oneKind = true) {
     list = list.filter((series) => series.kind === kind);
   }
   main.append(menus.node, deviceBadge(setup));
+  const mixed = SHARED_FACTS.filter((name) => unique(list.map((series) => series.facts[name]).filter(Boolean)).length > 1);
+  if (mixed.length) main.append(el("p", { class: "warning" }, `These results differ in ${mixed.join(", ")}. Measure them again together.`));
   if (!list.length) main.append(dim("Nothing of this kind is stored here. ", el("code", {}, `mxbench run -b '${pattern}'`), " measures it."));
   return { menus, list };
 }
@@ -64,7 +68,13 @@ VIEWS.implementations = {
       .sort((a, b) => a.params[axis] - b.params[axis] || a.params[other] - b.params[other] || a.value - b.value);
 
     const floorOf = (series) => chosen.find((s) => s.suite.endsWith("_floor") && s.case === series.case);
-    const overFloor = (s) => (s.unit === "seconds" && s.value && floorOf(s)?.value ? (s.value / floorOf(s).value).toFixed(2) : "");
+    const overFloor = (series) => {
+      const floor = floorOf(series);
+      if (!series.kind.startsWith("forward") || !series.value || !floor?.value) return "";
+      const unequal = differingFacts(series, floor).filter((name) => SHARED_FACTS.includes(name));
+      return unequal.length ? `other ${unequal.join(", ")}` : (series.value / floor.value).toFixed(2);
+    };
+    main.append(dim("These were measured one after another, so on a shared machine their ratios carry its noise."));
     const figure = main.appendChild(el("div"));
     main.append(seriesTable(chosen, { "#× floor": overFloor, "#GFLOP/s": rate("flops") }));
     const measured = chosen.filter((series) => series.value);
