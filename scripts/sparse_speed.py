@@ -81,5 +81,5 @@ if __name__ == "__main__":
                 f"{document['rows_per_second']:,.0f} rows a second, loading {document['load_seconds']}"
             )
         log = Path(scratch, "100000")
-        ratios = paired_ratios(lambda: module_script(log, 100_000), lambda: ours(log)[0]["rows_per_second"], 4)
+        ratios = paired_ratios(lambda: module_script(log, 100_000), lambda: ours(log)[0]["rows_per_second"], 8)
         print(f"rows a second over the Module script's: {describe(ratios)}")

@@ -182,7 +182,7 @@ def test_history_draws_the_stored_values_and_marks(site, visit):
     [
         ({"view": "implementations"}, "rnn_floor", "y", "rnn_floor.forward_backward", "layers=1$", 1e-3),
         ({"view": "implementations", "family": "mlp", "axis": "batch"}, "mlp_torch", "y", "mlp_torch.forward_backward", "layers=1$", 1e-3),
-        ({"view": "memory", "family": "rnn"}, "rnn_tuned", "x", "rnn_tuned.gpu_memory", "", 2**20),
+        ({"view": "memory", "family": "rnn"}, "rnn_tuned", "x", "rnn_tuned.gpu_memory", "", 2**30),
         ({"view": "cold", "suite": "mlp"}, "cold start", "x", "mlp.cold_start", "", 1e-3),
         ({"view": "operators"}, "float16", "x", "operators.forward_backward", "float16", 1e-3),
         ({"view": "custom", "kind": "forward"}, "builtin", "x", "custom.forward", "builtin", 1e-3),

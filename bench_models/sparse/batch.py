@@ -7,7 +7,7 @@ whose gradients add up to one update.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -41,19 +41,27 @@ class Batch:
     @staticmethod
     def of(rows: Rows) -> Batch:
         ids, renumbered = np.unique(rows.indices, return_inverse=True)
-        return Batch(ids, replace(rows, indices=renumbered.astype(np.int32)))
+        # Copies, so that the file behind `rows` need not stay mapped.
+        return Batch(ids, Rows(rows.indptr, renumbered.astype(np.int32), rows.values.copy(), rows.labels.copy()))
 
     def to(self, context: Any) -> DeviceBatch:
         width = len(self.ids)
-        ids = nd.array(self.ids, dtype=np.int64) if width else None
+        ids = _array(self.ids, np.int64) if width else None
         pieces = [_piece(rows, width, context) for rows in self.rows.batches(MOST_CELLS // max(width, 2))]
         return DeviceBatch(ids, ids.as_in_context(context) if ids is not None else None, pieces)
 
 
 def _piece(rows: Rows, width: int, context: Any) -> Piece:
-    parts, labels = (rows.values, rows.indices, rows.indptr), rows.labels[:, None]
-    return Piece(
-        nd.sparse.csr_matrix(parts, shape=(len(rows), width), ctx=context) if len(rows.values) else None,
-        nd.array(np.hstack([1 - labels, labels]), context),
-        nd.array(1 + labels * (POSITIVE_WEIGHT - 1), context),
-    )
+    labels, x = rows.labels[:, None], None
+    if len(rows.values):
+        parts = _array(rows.values), _array(rows.indices, np.int64), _array(rows.indptr, np.int64)
+        x = nd.sparse.csr_matrix(parts, shape=(len(rows), width), ctx=context)
+    one_hot, weight = np.hstack([1 - labels, labels]), 1 + labels * (POSITIVE_WEIGHT - 1)
+    return Piece(x, _array(one_hot, context=context), _array(weight, context=context))
+
+
+def _array(values: np.ndarray, dtype: Any = np.float32, context: Any = None) -> Any:
+    """nd.array goes through general indexing, which for a batch costs more than the copy."""
+    array = nd.empty(values.shape, context, dtype)
+    array._sync_copyfrom(values)
+    return array

@@ -19,6 +19,10 @@ def with_all_rows(weight: np.ndarray, context: Any) -> Any:
     return nd.sparse.row_sparse_array((weight, np.arange(len(weight))), shape=weight.shape, ctx=context)
 
 
+def _total(arrays: list[Any]) -> Any:
+    return arrays[0] if len(arrays) == 1 else nd.add_n(*arrays)
+
+
 class Model:
     """`rows_a_step` counts all workers' rows. With a `store`, the weights and the optimiser live there."""
 
@@ -60,18 +64,18 @@ class Model:
         """One update. Yields the name of each phase once its work is queued."""
         rows = self.pull(batch)
         yield "pull"
-        of_rows, of_bias = [], [nd.zeros(2, self.context)]
+        of_rows, of_bias = [], []
         for piece in batch.pieces:
             dscores = nd.broadcast_mul(nd.softmax(self.scores(piece, rows)) - piece.one_hot, piece.weight)
             of_bias.append(nd.sum(dscores, axis=0))
             if piece.x is not None:
                 of_rows.append(nd.sparse.dot(piece.x, dscores, transpose_a=True, forward_stype="default"))
         if of_rows:
-            parts = nd.add_n(*of_rows), batch.device_ids
+            parts = _total(of_rows), batch.device_ids
             gradient = nd.sparse.row_sparse_array(parts, shape=self.shape, ctx=self.context)
         else:
             gradient = nd.sparse.zeros("row_sparse", self.shape, self.context)
-        bias_gradient = nd.add_n(*of_bias)
+        bias_gradient = _total(of_bias) if of_bias else nd.zeros(2, self.context)
         yield "compute"
         if self.store is None:
             self._update([WEIGHT, BIAS], [gradient, bias_gradient], [self._weight, self._bias])

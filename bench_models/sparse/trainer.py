@@ -46,17 +46,18 @@ class Task:
 
 class Trainer:
     def __init__(self, task: Task) -> None:
-        self.rows, self.context = task.rows(), context(task.device)
+        rows, self.context = task.rows(), context(task.device)
         self.store: Any = None if task.kvstore == "none" else mx.kv.create(task.kvstore)
         self.distributed = task.kvstore.startswith("dist")
         self.rank: int = getattr(self.store, "rank", 0)
         self.workers: int = getattr(self.store, "num_workers", 1)
-        self.batches = [Batch.of(rows) for rows in self.rows.batches(task.batch, self.rank, self.workers)]
+        self.batches = [Batch.of(part) for part in rows.batches(task.batch, self.rank, self.workers)]
         if self.distributed:
-            self._agree(task)
-        rows_a_step = min(task.batch * self.workers, len(self.rows))
+            self._agree(task, rows)
+        rows_a_step = min(task.batch * self.workers, len(rows))
         self.model = Model(task.initial_weight(), task.optimizer, rows_a_step, self.context, self.store)
         if task.seeded_rows:  # a benchmark's step leaves out the copy to the device
+            self.rows = rows
             self.ready = [batch.to(self.context) for batch in self.batches]
             self._upcoming = itertools.cycle(self.ready)
 
@@ -85,10 +86,10 @@ class Trainer:
             mx.nd.save(str(path), {"arg:weight": weight, "arg:bias": bias})
             mx.nd.load(str(path))  # MXNet does not notice when the last block meets a full disk
 
-    def _agree(self, task: Task) -> None:
+    def _agree(self, task: Task, rows: Rows) -> None:
         """Workers with different numbers of steps would wait for each other for ever."""
         settings = f"{task.batch} {task.optimizer} {task.kvstore} {task.epochs}".encode()
-        sums = [zlib.crc32(content) for content in (settings, *vars(self.rows).values())]
+        sums = [zlib.crc32(content) for content in (settings, *vars(rows).values())]
         ours = mx.nd.array([part for checksum in sums for part in divmod(checksum, 2**16)])  # exact in float32
         first = mx.nd.zeros_like(ours)
         self.store.init(AGREEMENT, ours)

@@ -7,7 +7,7 @@ function chooseSeries(main) {
   const setup = menus.pickSetup("setup", undefined, SETUPS.get(linked?.setup));
   const own = DATA.series.filter((series) => series.setup === setup.name);
   const names = unique(own.map((series) => series.benchmark)).sort();
-  const usual = own.find((series) => series.kind === "forward_backward") ?? own[0];
+  const usual = own.find((series) => series.benchmark === "mlp.forward_backward") ?? own[0];
   const benchmark = menus.pick("benchmark", "Benchmark", names, names.includes(linked?.benchmark) ? linked.benchmark : usual.benchmark);
   const cases = own.filter((series) => series.benchmark === benchmark);
   const fallback = cases.find((series) => series.current && series.case === linked?.case) ?? cases.find((s) => s.current);

@@ -53,7 +53,7 @@ VIEWS.compare = {
       marker: { size: 10, color: ratios.map((ratio) => tone(ratio > 1.05 ? "regressed" : ratio < 1 / 1.05 ? "improved" : "")) },
     }], {
       ...rowsLayout(drawn.map((pair) => `${pair.b.suite} ${pair.b.case}`), 24),
-      xaxis: logAxis("B / A", [1, ...ratios]), shapes: [unity()], showlegend: false,
+      xaxis: { ...logAxis("B / A", [1, ...ratios]), side: "top" }, shapes: [unity()], showlegend: false,
     });
   },
 };

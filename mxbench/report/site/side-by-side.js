@@ -7,6 +7,11 @@ const SHARED_FACTS = ["threads", "tf32", "driver", "card_id", "power_limit", "cp
 const describeParams = (params, ...without) =>
   Object.entries(params).filter(([key]) => !without.includes(key)).map(([key, value]) => `${key}=${value}`).join(" ");
 
+function middleScale(measured) {
+  const values = measured.map((series) => series.value).sort((a, b) => a - b);
+  return scaleFor(values[Math.floor(values.length / 2)], measured[0].unit);
+}
+
 // The menus that these views share. Returns the chosen setup's series that pass `filter`, of one kind or of all.
 function chooseLatest(main, filter, pattern, oneKind = true) {
   const menus = controls();
@@ -31,7 +36,7 @@ async function dotChart(main, list, rowOf, groupOf, extra) {
   if (list.length) main.append(seriesTable(list, extra));
   if (!measured.length) return;
   const rows = unique(measured.map(rowOf));
-  const [size, symbol] = scaleFor(Math.min(...measured.map((series) => series.value)), measured[0].unit);
+  const [size, symbol] = middleScale(measured);
   const traces = unique(measured.map(groupOf)).sort().map((group, i) => {
     const own = measured.filter((series) => groupOf(series) === group);
     return {
@@ -79,7 +84,7 @@ VIEWS.implementations = {
     main.append(seriesTable(chosen, { "#× floor": overFloor, "#GFLOP/s": rate("flops") }));
     const measured = chosen.filter((series) => series.value);
     if (!measured.length) return;
-    const [size, symbol] = scaleFor(Math.min(...measured.map((series) => series.value)), measured[0].unit);
+    const [size, symbol] = middleScale(measured);
     const tick = (series) => lines(`${axis} ${series.params[axis]}`, held === "all" && `${other} ${series.params[other]}`);
     const traces = unique(measured.map((series) => series.suite)).sort().map((suite) => {
       const own = measured.filter((series) => series.suite === suite);
@@ -98,7 +103,8 @@ VIEWS.implementations = {
 };
 
 function oneSuite({ menus, list }) {
-  const suite = menus.pick("suite", "Workload", unique(list.map((series) => series.suite)).sort());
+  const suites = unique(list.map((series) => series.suite)).sort();
+  const suite = menus.pick("suite", "Workload", suites, suites.includes("mlp") ? "mlp" : suites[0]);
   return list.filter((series) => series.suite === suite);
 }
 
