@@ -7,7 +7,7 @@ LOCK := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.1
 .PHONY: bench test lint install torch lock
 
 bench: install
-	$(BIN)/mxbench run -b $(CORE); status=$$?; [ $$status -le 1 ] || exit $$status; \
+	@$(BIN)/mxbench run -b $(CORE); status=$$?; [ $$status -le 1 ] || exit $$status; \
 	$(BIN)/asv publish && $(BIN)/mxbench report && exit $$status
 
 test: .venv/.test

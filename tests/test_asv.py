@@ -70,8 +70,10 @@ def test_a_range_then_compare_publish_preview_show_and_rm(scratch):
     assert list(kept.readings) == [("toy.forward", "n=1")] and kept.subject == "Slow down"
 
 
-def test_continuous_flags_a_slowdown(scratch):
+def test_continuous_flags_a_slowdown_of_a_step_that_gets_few_samples(scratch):
     slow_down(scratch)
+    scratch.edit("bench_models/toy.py", "0.030", "0.090")
+    scratch.commit("Slow down more")
     done = scratch.asv("continuous", "HEAD~1", "HEAD", "-b", ONE, status=1)
     assert "PERFORMANCE DECREASED" in done.stdout and len(scratch.paths()) == 2
 

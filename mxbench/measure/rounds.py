@@ -17,6 +17,7 @@ from .rig import Rig
 
 FEWEST_ROUNDS = 3
 MOST_ROUNDS = 10
+FEWEST_SAMPLES = 7  # with six a side, asv's rank test can call no difference significant, however large
 TIGHT = 0.015  # the relative standard error, over the rounds' medians, at which sampling stops
 EXTRA_ROUNDS_SECONDS = 1.0  # no round past the fewest starts later than this
 
@@ -79,9 +80,11 @@ def _round(rig: Rig, case: Case, models: Path, series: Sequence[str], plan: Plan
             warm = worker.call("session.warm_up", step=step)
             if not warm["settled"]:
                 timings.warnings.add(UNSETTLED)
-            # The first round fixes these, so that all rounds weigh the same.
+            # The first round fixes these, so that all rounds weigh about the same.
             number = timings.number.setdefault(step, 1 if plan.single_steps else warm["number"])
             earlier = timings.rounds.setdefault(step, [])
             count = len(earlier[0]) if earlier else plan.count(number * warm["seconds"])
+            if len(earlier) == FEWEST_ROUNDS - 1:
+                count = max(count, FEWEST_SAMPLES - sum(map(len, earlier)))
             worker.ask("session.sample", step=step, number=number, count=count)
             earlier.append(worker.answer(watch if rig.card else None))
