@@ -66,15 +66,13 @@ class Mlp:
     def workload(
         self, values: Values, forward: Callable[[], Arrays], forward_backward: Callable[[], Arrays]
     ) -> Workload:
-        forward_flops, forward_backward_flops = self.flops()
         return Workload(
             forward,
             forward_backward,
-            reference=lambda: self.reference(values),
-            inputs=values,
-            items=self.batch,
-            forward_flops=forward_flops,
-            forward_backward_flops=forward_backward_flops,
+            lambda: self.reference(values),
+            values,
+            self.batch,
+            *self.flops(),
             # About one ReLU input in five million lies within float32's rounding of 0, and flips its gradient.
             gradients_need_float64=self.batch * self.hidden * self.layers > 2**16,
         )

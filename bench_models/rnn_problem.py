@@ -109,15 +109,13 @@ class Rnn:
         forward_backward: Callable[[], Arrays],
         unpack: Callable[[Values], Values] | None = None,
     ) -> Workload:
-        forward_flops, forward_backward_flops = self.flops()
         return Workload(
             forward,
             forward_backward,
-            reference=lambda: self.reference(values),
-            inputs=values,
-            items=self.batch,
-            forward_flops=forward_flops,
-            forward_backward_flops=forward_backward_flops,
+            lambda: self.reference(values),
+            values,
+            self.batch,
+            *self.flops(),
             unpack=unpack,
             gradients_need_float64=self.cell == "relu",  # an input within rounding of 0 flips its gradient
         )

@@ -34,19 +34,28 @@ def stored(project: Path) -> int:
     return sum(len(file.get_result_params("many.forward")[0]) for file in files)
 
 
-def kill_one(project: Path, command: list, how: signal.Signals, after: float) -> tuple[int, int, bool]:
+def kill_one(project: Path, command: list, how: signal.Signals, case: int, after: float) -> tuple[int, int, bool]:
     """How many finished cases were lost, how many processes were left, and whether the next run finished."""
     shutil.rmtree(project / "results", ignore_errors=True)
     process = subprocess.Popen(command, cwd=project, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    assert process.stderr
+    seen = ""
+    while case and f"[{case}/" not in seen and (line := process.stderr.readline()):
+        seen += line
     time.sleep(after)
+    if process.poll() is not None:
+        raise SystemExit("a run ended before it could be killed")
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(how)
-    started = re.findall(r"^\[(\d+)/", process.communicate()[1], re.MULTILINE)
+    started = re.findall(r"^\[(\d+)/", seen + process.stderr.read(), re.MULTILINE)
+    process.wait()
     finished, kept = max(0, len(started) - 1), stored(project)
     time.sleep(0.5)
     left = sum(member.is_running() and member.status() != psutil.STATUS_ZOMBIE for member in family)
     resumed = subprocess.run([*command, "--skip-existing"], cwd=project, capture_output=True)
-    print(f"{command[0].name} {how.name} at {after:.1f} s: {finished} finished, {kept} stored", flush=True)
+    print(
+        f"{command[0].name} {how.name} {after:.2f} s into case {case}: {finished} finished, {kept} stored", flush=True
+    )
     return max(0, finished - kept), left, resumed.returncode == 0 and stored(project) == CASES
 
 
@@ -55,12 +64,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder = copy_project(Path(scratch))
         (folder / "benchmarks/many.py").write_text(SUITE)
-        begun = time.monotonic()
-        subprocess.run(COMMANDS[0], cwd=folder, capture_output=True, check=True)
-        whole = time.monotonic() - begun
         signals = [signal.SIGKILL, signal.SIGKILL, signal.SIGINT]
         outcomes = [
-            kill_one(folder, COMMANDS[i % 2], signals[i % 3], rng.uniform(0.05, 0.85) * whole) for i in range(20)
+            kill_one(folder, COMMANDS[i % 2], signals[i % 3], rng.randrange(CASES - 1), rng.uniform(0, 1))
+            for i in range(20)
         ]
     lost, leftover, went_on = map(sum, zip(*outcomes, strict=True))
     print(f"20 runs killed: {lost} finished cases lost, {leftover} processes left, {went_on} went on to the end")

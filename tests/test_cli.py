@@ -61,6 +61,10 @@ def test_run_fails_if_it_measured_nothing(scratch):
     assert "Nothing was measured" in scratch.mxbench("run", "-b", "toy.gpu_memory", status=2).stderr
 
 
+def test_a_terminal_without_unicode_still_gets_the_table(scratch):
+    assert "spread" in scratch.mxbench("run", "-b", ONE, PYTHONIOENCODING="ascii").stdout
+
+
 def test_list_by_size(scratch):
     def sizes(*flags, **environ):
         return [

@@ -44,7 +44,9 @@ def _row(case: Document) -> dict[str, str]:
         "case": case["case"],
         **{side: readable(case[side], case["unit"]) if case[side] else "" for side in ("base", "head")},
         "ratio": f"{case['ratio']:.3f}" if case["ratio"] else "",
-        "95% interval": f"{case['low']:.3f} to {case['high']:{'.3f' if case['high'] < 1000 else '.0e'}}" if case.get("high") else "",
+        "95% interval": f"{case['low']:.3f} to {case['high']:{'.3f' if case['high'] < 1000 else '.0e'}}"
+        if case.get("high")
+        else "",
         "pairs": str(case.get("pairs") or ""),
         "verdict": case.get("verdict", "(not judged)"),
     }
