@@ -48,7 +48,8 @@ def kill_one(project: Path, command: list, how: signal.Signals, case: int, after
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(how)
     started = re.findall(r"^\[(\d+)/", seen + process.stderr.read(), re.MULTILINE)
-    process.wait()
+    if process.wait() == 0:
+        raise SystemExit("a run outlived its signal")
     finished, kept = max(0, len(started) - 1), stored(project)
     time.sleep(0.5)
     left = sum(member.is_running() and member.status() != psutil.STATUS_ZOMBIE for member in family)
@@ -60,6 +61,7 @@ def kill_one(project: Path, command: list, how: signal.Signals, case: int, after
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on "ignore"
     rng = random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         folder = copy_project(Path(scratch))

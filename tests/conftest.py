@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,8 @@ from .scratch import Scratch
 for name in [name for name in os.environ if name.startswith(("MXBENCH_", "DMLC_"))]:
     del os.environ[name]
 os.environ.update(ONE_THREAD, MXBENCH_DEVICE="cpu")
+# In a background job, the commands under test would otherwise inherit an ignored Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
