@@ -234,6 +234,7 @@ def test_params_read_as_mxnet_reads_them_and_damage_is_only_bad_input(tmp_path_f
     path = tmp_path_factory.mktemp("params") / "a.params"
     dense = mx.nd.array(np.diag([1, 0, 2]), dtype=data.draw(st.sampled_from(["float16", "float32", "int32", "uint8"])))
     array = dense.tostype(data.draw(st.sampled_from(["default", "row_sparse", "csr"])))
+    array.wait_to_read()  # or MXNet may write a sparse array's size before it is known
     mx.nd.save(str(path), {"arg:w": array})
     read = read_params(path)["w"]
     assert read.dtype == dense.dtype and np.array_equal(read, dense.asnumpy())

@@ -13,6 +13,7 @@ from bench_models.sparse import batch
 from bench_models.sparse.model import Model
 from bench_models.sparse.reference import Reference
 from bench_models.sparse.rows import Rows, click_log
+from bench_models.sparse.trainer import Task, Trainer
 from scripts.sparse_speed import write_log
 
 from .scratch import is_gone, wait_for
@@ -71,6 +72,14 @@ def test_dist_sync_is_one_process_at_twice_the_batch(scratch, log, optimizer):
     assert together["nll"] == pytest.approx(alone["nll"], rel=1e-5) and together["workers"] == 2
     expected = weights(scratch, "one", 2)
     np.testing.assert_allclose(weights(scratch, "two", 2), expected, atol=1e-5 * abs(expected).max())
+
+
+def test_a_checkpoint_waits_for_the_rows_that_it_pulls(tmp_path):
+    trainer = Trainer(Task("cpu", 100_000, 50, "sgd", "local", seeded_rows=50))
+    trainer.step()
+    trainer.save(str(tmp_path / "m"), 1)
+    saved = mx.nd.load(str(tmp_path / "m-0001.params"))["arg:weight"]
+    assert np.array_equal(saved.asnumpy(), trainer.model.pull_all()[0].asnumpy()) and len(saved.indices) == 100_000
 
 
 def test_dist_async_lowers_the_loss(scratch, log):

@@ -80,6 +80,7 @@ class Trainer:
     def save(self, prefix: str, epoch: int) -> None:
         """As mx.model.save_checkpoint would, but each file appears whole or not at all."""
         weight, bias = (array.as_in_context(mx.cpu()) for array in self.model.pull_all())
+        mx.nd.waitall()  # mx.nd.save writes a sparse array's size before it waits for the array
         with _atomically(Path(f"{prefix}-symbol.json")) as path:
             path.write_text(self.model.symbol().tojson())
         with _atomically(Path(f"{prefix}-{epoch:04}.params")) as path:
