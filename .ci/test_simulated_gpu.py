@@ -59,6 +59,7 @@ def test_time_is_the_cards_busy_time_and_leaves_the_cold_start_out(scratch):
     scratch.asv("run", "-b", pattern, SIMGPU_COLD_MS="2000")
     record, (step, cold) = logged(scratch)[-1], scratch.stored().values()
     busy = record["busy_seconds"] / round(record["gemm_flops"] / step.work["flops"])
+    print(f"{step.value / busy:.4f} of the busy time")
     assert step.value == pytest.approx(busy, rel=0.1)
     assert step.value == pytest.approx(quick["forward_backward"]["value"], rel=0.05)
     assert cold.value - quick["cold_start"]["value"] == pytest.approx(2, abs=0.3)
