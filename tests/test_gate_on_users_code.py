@@ -108,6 +108,20 @@ def test_cases_that_the_heads_code_drops_fail(scratch):
     assert {name_of(case): case["verdict"] for case in document["skipped"]} == dict.fromkeys(lost, "n/a")
 
 
+def test_other_sizes_do_not_hide_a_lost_case(scratch):
+    forked(scratch)
+    add(
+        scratch,
+        """
+        def track_backend(name, size): return size
+        track_backend.params = ["slow"] if HEAD else ["slow", "fast"], [1]
+        track_backend.param_names = "name", "size"
+        """,
+    )
+    _, cases = gate(scratch, "--set", "size=7", status=1)
+    assert verdicts(cases) == {"track_backend slow 7": "unchanged", "track_backend fast 1": "failed"}
+
+
 def test_a_case_that_only_the_head_can_run_is_new(scratch):
     forked(scratch)
     add(
@@ -492,6 +506,27 @@ def test_a_head_with_smaller_data_does_not_pass(scratch):
     cases = scratch.json("gate", *commits, "-b", "^plain", status=3)["cases"]
     assert [case["verdict"] for case in cases] == ["inconclusive"] * 2
     assert all(case["note"].startswith("input.txt differs") for case in cases)
+
+
+@pytest.mark.slow
+def test_bisect_does_not_clear_a_commit_that_ran_on_smaller_data(scratch):
+    forked(scratch)
+    add(
+        scratch,
+        """
+        from pathlib import Path
+        from bench_models.costs import COST
+        def track_read(): return COST * len((Path(__file__).parents[1] / "input.txt").read_text())
+        track_read.unit = "bytes"
+        """,
+    )
+    commits = []
+    for cost, size in ((1, 30), (3, 10), (3, 30)):
+        (scratch.path / "input.txt").write_text("." * size)
+        commits += commit_costs(scratch, cost)
+    document = scratch.json("bisect", commits[0], commits[2], "-b", "^plain", status=3)
+    assert (document["commit"], document["candidates"]) == (None, commits[1:])
+    assert document["tried"][0]["cases"][0]["doubt"] == "other_data"
 
 
 def test_stalls_are_seen_beyond_a_benchmarks_own_samples(scratch):

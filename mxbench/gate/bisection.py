@@ -38,7 +38,7 @@ def worst_regressions(rows: Sequence[Row], threshold: float) -> tuple[list[Row],
 def restated(row: Row, threshold: float) -> Row:
     """Give a row that was gated at a wider threshold the verdict that its interval has at this one."""
     low, high = cost_ratio(row, "low"), cost_ratio(row, "high")
-    if not (low and high) or row["verdict"] not in (UNCHANGED, INCONCLUSIVE):
+    if not (low and high) or row["doubt"] or row["verdict"] not in (UNCHANGED, INCONCLUSIVE):
         return row
     return {**row, "verdict": verdict_of(low, high, threshold)}
 
@@ -52,11 +52,11 @@ def classify(rows: Sequence[Row], at_the_end: Sequence[Row], slow_from: float) -
         return SLOW
 
     def is_good(row: Row) -> bool:
-        return (
-            row["verdict"] in (UNCHANGED, IMPROVED, REGRESSED) or (cost_ratio(row, "high") or math.inf) <= 1 + slow_from
-        )
+        if row["verdict"] == INCONCLUSIVE:
+            return not row["doubt"] and (cost_ratio(row, "high") or math.inf) <= 1 + slow_from
+        return row["verdict"] != FAILED
 
-    return GOOD if all(row and row["verdict"] != FAILED and is_good(row) for row in followed) else SKIPPED
+    return GOOD if all(row and is_good(row) for row in followed) else SKIPPED
 
 
 def is_slow(row: Row, slow_from: float) -> bool:

@@ -145,7 +145,9 @@ class Comparison:
             self.shut_out = set()
         if (main := self.case.suite.main_step) in self.lacking:
             self.lacking["gpu_memory"] = self.lacking[main]
-            self.new |= {"gpu_memory"} if main in self.new else set()
+            for steps in (self.new, self.shut_out):
+                if main in steps:
+                    steps.add("gpu_memory")
             self.case = replace(self.case, suite=replace(self.case.suite, trains=False))
         return bool(self.lacking)
 

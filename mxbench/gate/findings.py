@@ -15,7 +15,7 @@ from .comparison import Comparison
 from .explaining import NOT_A_TIME, Explanation, differing_facts
 from .outputs import MISMATCH, NOT_CHECKED, NOT_COMPARABLE
 from .pairs import Turns
-from .rule import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED, Doubt, Estimate, judge_memory
+from .rule import INCONCLUSIVE, REGRESSED, Doubt, Estimate, judge_memory
 from .schedule import Rules, Sampling
 from .sides import Sides
 
@@ -55,7 +55,7 @@ class Findings:
     @staticmethod
     def undone(jobs: Sequence[Job], sides: Sides, failure: str) -> "Findings":
         """Of jobs that a pool lost, or with no `failure` had no time for."""
-        blank: dict[str, Any] = dict.fromkeys(("ratio", "low", "high", "base", "head"))
+        blank: dict[str, Any] = dict.fromkeys(("ratio", "low", "high", "base", "head", "doubt"))
         blank |= {"verdict": FAILED if failure else INCONCLUSIVE, "note": failure or OUT_OF_TIME}
         blank |= {"pairs": 0, "outputs": NOT_CHECKED, **vars(Explanation())}
         on_card, environment = sides[1].launcher.device.gpu, sides[1].launcher.environment.name
@@ -84,16 +84,23 @@ class Findings:
     ) -> None:
         base, head = (statistics.median(side) if side else None for side in values)
         bounds = {key: getattr(result, key) for key in ("ratio", "low", "high")}
+        notes = [
+            note,
+            *(f"{name} differs between the sides" for name in comparison.differing_data[:MOST_FILES_NAMED]),
+            DOUBTS[result.doubt] if result.doubt else "",
+            comparison.outputs.note,
+        ]
         self.cases.append(
             {
                 **_name(comparison, series),
                 **{key: None if math.isnan(value) else value for key, value in bounds.items()},
                 "verdict": FAILED if comparison.outputs.status == MISMATCH else result.verdict,
+                "doubt": result.doubt and result.doubt.name.lower(),
                 "base": base,
                 "head": head,
                 "pairs": len(values[0]),
                 "outputs": comparison.outputs.status,
-                "note": "; ".join(dict.fromkeys(filter(None, [note, comparison.outputs.note]))) or None,
+                "note": "; ".join(dict.fromkeys(filter(None, notes))) or None,
                 **vars(Explanation()),
             }
         )
@@ -110,9 +117,11 @@ class Findings:
         self.add(comparison, series, Estimate(math.nan, math.nan, math.nan, INCONCLUSIVE), [[], []], why)
 
     def skip(self, comparison: Comparison, series: str, why: str) -> None:
-        """A mismatch counts even where there is no number."""
+        """Record a series that a side cannot run. A mismatch counts even where there is no number."""
         if comparison.outputs.status == MISMATCH:
             self.fail(comparison, series, "")
+        elif series in comparison.shut_out:
+            self.leave(comparison, series, SHUT_OUT.format(why))
         else:
             verdict = NEW if series in comparison.new else NOT_AVAILABLE
             self.skipped.append({**_name(comparison, series), "verdict": verdict, "note": why})
@@ -150,8 +159,6 @@ def _add_times(findings: Findings, comparison: Comparison, sampling: Sampling, r
     for step in comparison.steps:
         if comparison.fault:
             findings.fail(comparison, step, str(comparison.fault))
-        elif step in comparison.shut_out:
-            findings.leave(comparison, step, SHUT_OUT.format(comparison.lacking[step]))
         elif step in comparison.lacking:
             findings.skip(comparison, step, comparison.lacking[step])
         elif step not in sampling.estimates:
@@ -161,20 +168,22 @@ def _add_times(findings: Findings, comparison: Comparison, sampling: Sampling, r
             pairs = [turns for turns in comparison.pairs if step in turns.values]
             centre = Turns.mean if estimate.of_total else Turns.median
             values = [[centre(turns, step, side) for turns in pairs] for side in (0, 1)]
-            if estimate.verdict in (UNCHANGED, IMPROVED) and (doubt := _doubt(comparison, step)):
-                estimate = replace(estimate, verdict=INCONCLUSIVE, doubt=doubt)
+            estimate = _doubted(estimate, _doubt(comparison, step))
             was_cut_short = not estimate.is_final and sampling.spent < sampling.budget(rules)
             notes = [
                 comparison.why_alternate,
                 WITHOUT_FILES if comparison.leaves_out_file_pages else "",
                 OF_TOTAL if estimate.of_total else "",
-                *(f"{name} differs between the sides" for name in comparison.differing_data[:MOST_FILES_NAMED]),
-                DOUBTS[estimate.doubt] if estimate.doubt else "",
                 OUT_OF_TIME if was_cut_short else "",
             ]
             if min(map(min, values)) <= 0:  # there is a verdict, but no ratio
-                estimate = Estimate(math.nan, math.nan, math.nan, estimate.verdict)
+                estimate = replace(estimate, ratio=math.nan, low=math.nan, high=math.nan)
             findings.add(comparison, step, estimate, values, "; ".join(filter(None, notes)))
+
+
+def _doubted(estimate: Estimate, doubt: Doubt | None) -> Estimate:
+    """Withhold any verdict but a regression, since work that was left out could only add to that."""
+    return replace(estimate, verdict=INCONCLUSIVE, doubt=doubt) if doubt and estimate.verdict != REGRESSED else estimate
 
 
 def _doubt(comparison: Comparison, step: str) -> Doubt | None:
@@ -213,7 +222,8 @@ def _add_memory(findings: Findings, comparison: Comparison, threshold: float) ->
         return findings.fail(comparison, "gpu_memory", f"head: {leak}")
     notes = {peak.note for peak in (*base, *head)} | {_leak(base) and f"base: {_leak(base)}"}
     values = [[peak.bytes for peak in peaks] for peaks in (base, head)]
-    estimate = judge_memory(values[0], values[1], threshold)
+    doubt = Doubt.OTHER_DATA if comparison.differing_data else None
+    estimate = _doubted(judge_memory(values[0], values[1], threshold), doubt)
     return findings.add(comparison, "gpu_memory", estimate, values, "; ".join(sorted(filter(None, notes))))
 
 

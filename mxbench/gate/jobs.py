@@ -33,8 +33,11 @@ def judged_jobs(
     found = []
     for (_, launcher), (in_base, in_head) in zip(launchers, listed, strict=True):
         jobs = _merge(in_base, in_head, selection)
-        suites = list({suite.name: suite for suite in (*in_base, *in_head)}.values())
-        found.append(list(filter(is_judged, jobs and apply_settings(launcher, suites, jobs, selection))))
+        if selection.settings:  # a case that the head has lost takes no other values, and fails as it is
+            kept, lost = [job for job in jobs if not job.is_lost], [job for job in jobs if job.is_lost]
+            suites = list({suite.name: suite for suite in (*in_base, *in_head)}.values())
+            jobs = (kept and apply_settings(launcher, suites, kept, selection)) + lost
+        found.append(list(filter(is_judged, jobs)))
     return found
 
 

@@ -1,7 +1,7 @@
 // The verdicts of a gate.
 "use strict";
 
-const TONES = { regressed: "worse", failed: "worse", improved: "better", inconclusive: "warning", new: "changed" };
+const TONES = { regressed: "worse", failed: "worse", improved: "better", inconclusive: "warning" };
 const toneOf = (verdict) => (Object.hasOwn(TONES, verdict) ? TONES[verdict] : "dim");
 
 function verdictCell(row) {

@@ -74,7 +74,7 @@ function clearedTable() {
   return [table([
     ["Commit", (row) => commitLabel(row.commit), "name"],
     ["Benchmark", (row) => [moveName(row), ` ${moveCase(row)}`], "name"],
-    ["Verdict", (row) => (row.verdict === "new" ? "new" : `${row.verdict}, at ${row.threshold}%`)],
+    ["Verdict", (row) => `${row.verdict}, at ${row.threshold}%`],
     ["Change", moveSize, "number"],
     ["95% interval", moveInterval, "number"],
     ["Compared with", (row) => code(row.base)],
