@@ -55,7 +55,12 @@ class Pull(_Sparse):
 class Distributed(Train):
     """Training with a parameter server on this machine."""
 
-    name, version, uses_gpu = "sparse_dist", 1, False
+    name, version, uses_gpu = "sparse_dist", 2, False
+    only_by_name = True
     params = (*AVAZU, ["sgd"], ["dist_sync", "dist_async"], [2])
     param_names = ["batch", "features", "optimizer", "kvstore", "workers"]
     limits = {**Train.limits, "kvstore": ["dist_sync", "dist_async"], "workers": 16}
+
+    def build(self, **case: Any) -> Any:
+        self.workload("sparse.sockets")  # a commit without it would open a port to every user, and so is n/a
+        return super().build(**case)

@@ -77,6 +77,8 @@ class Benchmark:
     higher_is_better: bool | None = None
     # The seconds that it may go without an answer, where it says so itself.
     timeout: float | None = None
+    # True where it is to run only for a pattern that spells its name, as one that finds its cases does.
+    only_by_name: bool = False
 
     @property
     def steps(self) -> list[str]:

@@ -27,6 +27,7 @@ SETTINGS = (
     "floor",
     "audit",
     "shares_process",
+    "only_by_name",
     "compared_over",
 )
 
@@ -54,7 +55,7 @@ class Steps(abc.ABC):
     framework, trains, uses_gpu, verifies_full, note = "mxnet", True, True, True, ""
     floor: str | None = None
     higher_is_better: bool | None = None
-    audit, shares_process = "fail", True
+    audit, shares_process, only_by_name = "fail", True, False
     checks: Sequence[Params] = ()
     compared_over: Sequence[str] = ()
     limits: Mapping[str, int | Sequence[str]] = MappingProxyType({})

@@ -35,7 +35,8 @@ def test_every_released_benchmark_and_case_keeps_its_name_and_version(scratch):
     now = json.loads((scratch.path / "results/benchmarks.json").read_text())
     for name, cases in json.loads((FORMAT_1 / "cases.txt").read_text()).items():
         for series in ("forward", "cold_start", "energy"):
-            assert (now[f"{name}.{series}"]["params"], now[f"{name}.{series}"]["version"]) == ([cases], "1.1")
+            version = "1.2" if name == "sparse_dist" else "1.1"  # its nodes have left TCP
+            assert (now[f"{name}.{series}"]["params"], now[f"{name}.{series}"]["version"]) == ([cases], version)
 
 
 def test_a_program(scratch):

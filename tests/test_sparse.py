@@ -1,7 +1,9 @@
 """Sparse training, alone and on the parameter server."""
 
+import contextlib
 import json
 import socket
+from pathlib import Path
 
 import mxnet as mx
 import numpy as np
@@ -89,14 +91,41 @@ def test_dist_async_lowers_the_loss(scratch, log):
     assert nll[2] < nll[1] < nll[0] < np.log(2)
 
 
+def socket_files(processes):
+    return {Path(each.laddr) for process in processes for each in process.net_connections("unix") if each.laddr}
+
+
+def test_only_its_owner_can_reach_a_cluster_that_is_starting(scratch, log):
+    scratch.wrapper = "sh", "-c", 'umask 0; exec "$@"', "-"
+    process = scratch.start("mxbench", "sparse", log, "--epochs", 1, "--kvstore", "dist_sync", PORT="8080")
+
+    def node(role):
+        with contextlib.suppress(psutil.Error):
+            return next((p for p in psutil.Process(process.pid).children(recursive=True) if role in p.cmdline()), None)
+
+    late = wait_for(lambda: node("worker"))
+    late.suspend()  # while it imports MXNet, so that the others wait with their sockets open
+    try:
+        (file,) = wait_for(lambda: (scheduler := node("scheduler")) and socket_files([scheduler]))
+        assert file.stat().st_mode & 0o077 == 0
+    finally:
+        late.resume()
+    assert process.communicate(timeout=120) and process.returncode == 0
+
+
+def test_the_parameter_servers_benchmark_runs_only_by_name(scratch):
+    assert "sparse_dist" not in scratch.mxbench("list").stdout + scratch.mxbench("list", "-b", "sparse").stdout
+    assert "sparse_dist" in scratch.mxbench("list", "-b", "sparse_dist").stdout
+
+
 @pytest.mark.parametrize("victim", ["worker", "server", "first worker", "command"])
-def test_sockets_are_on_loopback_and_a_death_ends_everything(scratch, log, victim):
+def test_no_port_is_open_and_a_death_ends_everything(scratch, log, victim):
     process = scratch.start("mxbench", "sparse", log, "--epochs", 9999, "--batch", 100, "--kvstore", "dist_sync")
     wait_for(lambda: "epoch 2" in process.stderr.readline() or process.poll())
     family = psutil.Process(process.pid).children(recursive=True)
-    sockets = [connection for member in family for connection in member.net_connections()]
-    assert sum(connection.status == "LISTEN" for connection in sockets) == 4
-    assert {connection.laddr.ip for connection in sockets} == {"127.0.0.1"}
+    assert not [connection for member in family for connection in member.net_connections("inet")]
+    files = socket_files(family)
+    assert len(files) == 4 and not any(file.exists() for file in files)
 
     by_role = {role: member for member in family for role in ("worker", "server") if role in member.cmdline()}
     {**by_role, "first worker": by_role["server"].parent(), "command": process}[victim].kill()

@@ -1,4 +1,4 @@
-"""MXNet's parameter server on this machine: a scheduler, a server and further workers, on loopback only.
+"""MXNet's parameter server on this machine: a scheduler, a server and further workers.
 
 The process that starts them is a worker itself. MXNet hangs when a node dies, so that process watches the
 others and exits if one does, and each of the others exits when its pipe from that process closes.
@@ -10,7 +10,6 @@ import dataclasses
 import json
 import os
 import queue
-import socket
 import subprocess
 import sys
 import threading
@@ -19,6 +18,7 @@ from typing import Callable, Mapping, TypeVar
 
 import mxnet as mx
 
+from .sockets import private_sockets
 from .trainer import Task, Trainer
 
 T = TypeVar("T")
@@ -42,12 +42,11 @@ def serve(variables: Mapping[str, str]) -> None:
 class Cluster:
     def __init__(self, task: Task, workers: int) -> None:
         self._closing = False
-        variables = _loopback(workers)
-        roles = ["scheduler", "server", *["worker"] * (workers - 1)]
-        self._nodes = [(role, self._start(role, task, variables)) for role in roles]
-        self._workers = [node for role, node in self._nodes if role == "worker"]
-        os.environ.update(variables, DMLC_ROLE="worker")
-        self.trainer = Trainer(task)
+        with private_sockets(workers) as (*others, ours):
+            self._nodes = [(variables["DMLC_ROLE"], self._start(task, variables)) for variables in others]
+            self._workers = [node for role, node in self._nodes if role == "worker"]
+            os.environ.update(ours)
+            self.trainer = Trainer(task)
 
     def together(self, method: str, ours: Callable[[], T]) -> T:
         """Run `ours` while every other worker runs that method of its Trainer."""
@@ -68,9 +67,9 @@ class Cluster:
         for _, node in self._nodes:
             node.wait()
 
-    def _start(self, role: str, task: Task, variables: Mapping[str, str]) -> subprocess.Popen:
-        package = Path(__file__).parent.parent / "__init__.py"
-        described = json.dumps([{**variables, "DMLC_ROLE": role}, dataclasses.asdict(task)])
+    def _start(self, task: Task, variables: Mapping[str, str]) -> subprocess.Popen:
+        package, role = Path(__file__).parent.parent / "__init__.py", variables["DMLC_ROLE"]
+        described = json.dumps([variables, dataclasses.asdict(task)])
         node = subprocess.Popen(
             [sys.executable, "-c", BOOT, str(package), role, described],
             stdin=subprocess.PIPE,
@@ -115,20 +114,6 @@ def follow(role: str, described: str) -> None:
         print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
     finally:
         os._exit(1)  # a normal exit would wait for the other nodes
-
-
-def _loopback(workers: int) -> dict[str, str]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    return {
-        "DMLC_PS_ROOT_URI": "127.0.0.1",
-        "DMLC_PS_ROOT_PORT": str(port),
-        "DMLC_NODE_HOST": "127.0.0.1",  # without it, a node listens on the machine's first outside address
-        "DMLC_INTERFACE": "lo",
-        "DMLC_NUM_SERVER": "1",
-        "DMLC_NUM_WORKER": str(workers),
-    }
 
 
 def _library_path() -> str:

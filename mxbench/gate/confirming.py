@@ -14,7 +14,7 @@ from ..results.verdicts import UNCHANGED
 from ..subject.building import BuildFailed
 from ..subject.git import Revision
 from ..subject.project import Project
-from ..subject.selection import select
+from ..subject.selection import asks_for, select
 from .findings import Findings
 from .pooled import compare_each, with_sides
 from .schedule import Rules
@@ -62,7 +62,7 @@ def suspected_jobs(
         return select(find_suites(selection, (launcher, revisions)), selection.size, selection.patterns, strict=True)
     names = {benchmark.partition(".")[0] for suspect in suspects for benchmark, _, _ in suspect.series}
     suites = find_suites(replace(selection, patterns=list(names)), (launcher, revisions))
-    on_request = [suite.name for suite in suites if suite.finds_cases and suite.small]
+    on_request = [suite.name for suite in suites if suite.name in names and suite.small and not asks_for("", suite)]
     return select(suites, selection.size, ["", *on_request], strict=True)
 
 

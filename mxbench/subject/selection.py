@@ -29,7 +29,7 @@ def select(suites: Sequence[Benchmark], size: str, patterns: Sequence[str] = (),
 
 def asks_for(pattern: str, suite: Benchmark) -> bool:
     """Whether the pattern applies to the suite at all. One of hundreds of cases is not to be caught by `-b forward`."""
-    return not suite.finds_cases or suite.name in pattern
+    return not (suite.finds_cases or suite.only_by_name) or suite.name in pattern
 
 
 def _remedy(suites: Sequence[Benchmark], unmatched: Sequence[str]) -> str:
