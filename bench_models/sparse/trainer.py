@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import uuid
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,7 +102,7 @@ class Trainer:
 
 @contextlib.contextmanager
 def _atomically(path: Path) -> Iterator[Path]:
-    partial = path.with_name(f"{path.name}.partial")
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial

@@ -11,6 +11,7 @@ from asv import util
 from asv.console import log
 
 from .. import console, errors
+from ..interrupts import interrupt, on_interrupt
 from ..streams import outliving_their_reader
 from ..subject.config import as_asv_runs
 from ..subject.project import Project
@@ -32,14 +33,17 @@ def replace_command(command: Any, replacement: Callable[..., Any]) -> None:
             with as_asv_runs(project.root):
                 return run(project.config, **given)
 
-        try:
-            with outliving_their_reader():
-                return replacement(original, project, **arguments)
-        except (errors.UserError, OSError) as error:
-            log.flush()
-            console.complain(errors.explain(error) if isinstance(error, OSError) else str(error))
-            sys.exit(errors.UNUSABLE)
-        except KeyboardInterrupt as error:
-            raise util.UserError("Interrupted. `asv run --skip-existing` goes on from here.") from error
+        on_interrupt(interrupt)
+        with outliving_their_reader():
+            try:
+                status = replacement(original, project, **arguments)
+                sys.stdout.flush()
+                return status
+            except (errors.UserError, OSError) as error:
+                log.flush()
+                console.complain(errors.explain(error) if isinstance(error, OSError) else str(error))
+                sys.exit(errors.UNUSABLE)
+            except KeyboardInterrupt as error:
+                raise util.UserError("Interrupted. `asv run --skip-existing` goes on from here.") from error
 
     command.run = staticmethod(hook)

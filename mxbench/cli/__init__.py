@@ -4,35 +4,29 @@ This file imports next to nothing, so that Ctrl-C is handled from the first mome
 """
 
 import os
-import signal
 import sys
 
 from ..errors import INTERRUPTED
+from ..interrupts import interrupt, on_interrupt
 
 
 def main(argv: list[str] | None = None) -> int:
     # While modules load, a KeyboardInterrupt can be swallowed, or come out as an ImportError.
-    _on_interrupt(_exit_at_once)
+    on_interrupt(_exit_at_once)
     try:
         try:
             from .commands import load
 
             command = load(sys.argv[1:] if argv is None else argv)
         finally:
-            _on_interrupt(signal.default_int_handler)
+            on_interrupt(interrupt)
         return command()
     except KeyboardInterrupt:
         _say_interrupted()
         return INTERRUPTED
     finally:
         if argv is None:  # the process is ending
-            _on_interrupt(_exit_at_once)
-
-
-def _on_interrupt(handler: "signal._HANDLER") -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as in a background job
-            signal.signal(number, handler)
+            on_interrupt(_exit_at_once)
 
 
 def _exit_at_once(*_: object) -> None:

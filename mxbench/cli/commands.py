@@ -3,6 +3,8 @@
 import argparse
 import functools
 import importlib
+import sys
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -55,11 +57,15 @@ def _add_config(parser: argparse.ArgumentParser, default: str | None) -> None:
 def _run(main: Callable[[argparse.Namespace], int], arguments: argparse.Namespace) -> int:
     with outliving_their_reader():
         try:
-            return main(arguments)
+            status = main(arguments)
+            sys.stdout.flush()
+            return status
         except errors.UserError as error:
             console.complain(str(error))
         except OSError as error:
             console.complain(errors.explain(error))
         except MemoryError:
             console.complain("Out of host memory. Raise the limit (ulimit -v, or the job's), or use a smaller input.")
+        except Exception:  # on which Python would exit with the status of a regression
+            traceback.print_exc()
     return errors.UNUSABLE

@@ -23,7 +23,6 @@ from ..measure.machine.device import Device, asks_for_several, requested_device
 from ..measure.settings import worker_environ
 from ..pool.hardware import Hardware
 from ..privacy import shown
-from ..results.files import check_writable, write_atomically
 from ..results.measurement import FAILED
 from ..subject.commits import fetch
 from ..subject.pinned import Release
@@ -31,6 +30,7 @@ from ..subject.project import Project
 from . import options
 from .hardware import add_slurm, chosen_hardware
 from .output import print_json, print_lines, print_table
+from .output_files import output_file
 from .profile_view import print_explanations
 
 SIDES = ("base", "head")
@@ -77,9 +77,8 @@ def main(arguments: argparse.Namespace) -> int:
     given, deadline = vars(arguments), Deadline(arguments.max_time)
     if not any(given[f"{side}{what}"] for side in SIDES for what in ("", "_python", "_mxnet", "_env")):
         raise errors.UserError("Say what to compare: a commit, --head-python, --head-mxnet or --head-env.")
-    if arguments.markdown:
-        check_writable(arguments.markdown)
     project = Project.find(arguments.config)
+    markdown = output_file("--markdown", arguments.markdown, project.cache)
     fetch(project)
     base, head = _wanted(project, arguments)
     if not project.repository and (base.mxnet, base.overrides) == (head.mxnet, head.overrides) and arguments.base:
@@ -111,8 +110,8 @@ def main(arguments: argparse.Namespace) -> int:
         _print(document, arguments.json)
     finally:  # no copy of the result is lost because another could not be written
         with contextlib.ExitStack() as stack:
-            if arguments.markdown:
-                stack.callback(write_atomically, arguments.markdown, view.markdown(document).encode())
+            if markdown:
+                stack.callback(markdown.write, view.markdown(document).encode())
             if arguments.store and base.revision and head.revision:
                 for machine in head.hardware.machines:
                     check_storable(project, machine, [head.revision.commit])

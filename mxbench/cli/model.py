@@ -23,15 +23,15 @@ from ..model.onnx_runtime import Export, check_stays_on_the_card
 from ..model.variant import Variant
 from ..profile.recording import record_alone
 from ..profile.shares import PYTHON, of_one
-from ..results.files import check_writable, write_atomically
 from ..subject import pinned
 from ..subject.environments import Pinned
 from ..subject.project import Project
 from ..worker import inspect_model
 from ..worker.inspect_model import Seen
 from . import options
-from .model_arguments import MAX, add_arguments, check_together, inputs_of
+from .model_arguments import MAX, add_arguments, check_together, input_files, inputs_of
 from .output import print_json, print_lines, print_table
+from .output_files import OutputFile, output_file
 from .profile_view import CAVEAT, print_profile
 from .results_view import as_json, exit_status, print_results
 
@@ -43,9 +43,11 @@ Runs = list[tuple[Variant, int]]  # each with a batch
 def main(arguments: argparse.Namespace) -> int:
     kind = sources.kind_of(arguments.model)
     check_together(arguments, kind)
-    for path in filter(None, (arguments.save_output, arguments.save_onnx)):
-        check_writable(path)
-    launcher = options.make_launcher(Project.nearest(arguments.config), arguments)
+    project = Project.nearest(arguments.config)
+    others = [*input_files(arguments), *filter(None, [arguments.save_onnx])]
+    save_output = output_file("--save-output", arguments.save_output, project.cache, others)
+    save_onnx = output_file("--save-onnx", arguments.save_onnx, project.cache)
+    launcher = options.make_launcher(project, arguments)
     if MAX in arguments.batch and not launcher.card:
         raise errors.UserError("--batch max needs a card. On the CPU it would run the machine out of memory.")
     machine = describe_machine(launcher.device)
@@ -65,8 +67,8 @@ def main(arguments: argparse.Namespace) -> int:
             check_stays_on_the_card(main_variant, seen.batch)
         if arguments.against and seen.not_finite:
             raise errors.UserError(f"MXNet's own outputs cannot be compared. {_not_finite(seen)}")
-        if arguments.save_output:
-            _save_output(main_variant, seen, arguments)
+        if save_output:
+            _save_output(main_variant, seen, arguments, save_output)
         document: dict[str, Any] = {
             "checkpoint": _files(main_variant) if kind == sources.CHECKPOINT else None,
             "variables": seen.variables,
@@ -81,7 +83,7 @@ def main(arguments: argparse.Namespace) -> int:
         if arguments.against:
             export = _export(main_variant, launcher, folder, stack)
             document["agreement"] = asdict(export.check(list(dict.fromkeys([seen.batch, *listed]))))
-            runs = _side_by_side(main_variant, export, listed or [seen.batch], launcher, document, arguments.save_onnx)
+            runs = _side_by_side(main_variant, export, listed or [seen.batch], launcher, document, save_onnx)
         entries = measuring.measure(runs) if runs else []
         measured = measuring.results(entries, _warnings(seen))
         document["speedups"] = measuring.speedups(entries)
@@ -141,14 +143,14 @@ def _files(variant: Variant) -> dict[str, str | None]:
     return {name: variant.arguments[name] for name in ("symbol", "params")}
 
 
-def _save_output(variant: Variant, seen: Seen, arguments: argparse.Namespace) -> None:
+def _save_output(variant: Variant, seen: Seen, arguments: argparse.Namespace, file: OutputFile) -> None:
     if arguments.input and seen.has_seeded_weights:
         raise errors.UserError(
             f"{variant.name} has no weights of its own, so its output for --input would be noise. Pass --params FILE."
         )
     with variant.blamed(), variant.built(None if arguments.input else seen.batch) as worker:
-        content = worker.call(inspect_model.outputs, archive=arguments.save_output.suffix == ".npz")
-    write_atomically(arguments.save_output, content)
+        content = worker.call(inspect_model.outputs, archive=file.path.suffix == ".npz")
+    file.write(content)
 
 
 def _export(reference: Variant, launcher: Launcher, folder: Path, stack: contextlib.ExitStack) -> Export:
@@ -164,13 +166,13 @@ def _side_by_side(
     batches: Sequence[int],
     launcher: Launcher,
     document: Mapping[str, Any],
-    keep: Path | None,
+    keep: OutputFile | None,
 ) -> Runs:
     """Nothing, unless the outputs agree."""
     if document["agreement"]["status"] != MATCH:
         return []
     if keep:
-        write_atomically(keep, export.file.read_bytes())
+        keep.write(export.file.read_bytes())
     first = next(iter(export.variants))
     check_stays_on_the_card(export.variants[first], first)
     timed = [replace(mxnet, params={"runtime": "mxnet"})] if mxnet.launcher is launcher else []

@@ -71,6 +71,10 @@ def inputs_of(arguments: argparse.Namespace) -> Inputs:
     )
 
 
+def input_files(arguments: argparse.Namespace) -> list[str]:
+    return [file for _, file in map(_input, arguments.input)]
+
+
 def _once_each(pairs: Iterable[tuple[str, T]], flag: str) -> dict[str, T]:
     found: dict[str, T] = {}
     for name, value in pairs:

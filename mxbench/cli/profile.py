@@ -14,13 +14,13 @@ from ..measure.workers import Fault
 from ..profile.recording import Recording, record_alone
 from ..profile.shares import of_one
 from ..profile.trace import as_trace
-from ..results.files import check_writable, write_atomically
 from ..results.measurement import FAILED, NOT_AVAILABLE, OK
 from ..subject.matrix import choose_environments
 from ..subject.matrix_cards import device_of
 from ..subject.project import Project
 from . import options
 from .output import print_json, print_lines
+from .output_files import output_file
 from .profile_view import CAVEAT, print_profile
 from .results_view import machine_json, measured_on
 
@@ -36,9 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     if not arguments.bench:
         raise errors.UserError("Say what to profile with -b. `mxbench list` shows the names.")
-    if arguments.trace:
-        check_writable(arguments.trace)
     project = Project.find(arguments.config)
+    trace = output_file("--trace", arguments.trace, project.cache)
     device = device_of(project, arguments.device)
     machine, selection = describe_machine(device), options.selection(arguments, device)
     environments = choose_environments(project, device, options.chosen_mxnet(arguments))
@@ -50,7 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
                 title = f"{case.benchmark(step)}({case.label})" + f" in {environment.name}" * (len(environments) > 1)
                 names = {"benchmark": case.benchmark(step), "params": case.params, "environment": environment.name}
                 cases.append({**names, "title": title, **_as_json(found)})
-                if arguments.trace and isinstance(found, Recording):
+                if trace and isinstance(found, Recording):
                     recordings[title] = found
     statuses = {case["status"] for case in cases}
     if statuses == {NOT_AVAILABLE}:
@@ -61,8 +60,8 @@ def main(arguments: argparse.Namespace) -> int:
         else:
             _print(machine, cases)
     finally:
-        if recordings:
-            write_atomically(arguments.trace, as_trace(recordings))
+        if trace and recordings:
+            trace.write(as_trace(recordings))
     return errors.FAILED if FAILED in statuses else errors.OK
 
 

@@ -2,11 +2,12 @@
 
 import argparse
 import contextlib
+import glob
 import math
 import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,12 @@ from ..inputs.libsvm import Table, read_libsvm
 from ..measure.launcher import Launcher
 from ..measure.machine.identity import describe_machine
 from ..measure.workers import Fault, Worker
-from ..results.files import check_writable
 from ..subject.project import Project
 from ..units import readable
 from ..worker import train_sparse
 from . import options
 from .output import print_json, print_lines, print_table
+from .output_files import OutputFile
 from .results_view import machine_json, measured_on
 
 PHASES = ("read", "pull", "compute", "update")
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: none",
     )
     add("--workers", type=options.positive(int, 64), help="for a dist store on this machine (default: 2)")
-    add("--checkpoint", metavar="PREFIX", help="save after each epoch")
+    add("--checkpoint", type=os.path.abspath, metavar="PREFIX", help="save after each epoch")
     add("--index-base", type=int, choices=[0, 1], help="default: 0 if the file has an index 0, else 1")
     options.add_measuring(parser)
     options.add_json(parser)
@@ -59,10 +60,11 @@ def main(arguments: argparse.Namespace) -> int:
     variables = _cluster_variables(arguments)
     if arguments.workers not in (None, 1) and not arguments.kvstore.startswith("dist"):
         raise errors.UserError("Several workers need --kvstore dist_sync or dist_async.")
+    project = Project.nearest(arguments.config)
     if arguments.checkpoint:
-        check_writable(Path(f"{arguments.checkpoint}-symbol.json"))
+        _check_checkpoint(arguments.checkpoint, arguments.epochs, project.cache)
     # A cluster's nodes may share a folder and a card.
-    launcher = options.make_launcher(Project.nearest(arguments.config), arguments, exclusive=not variables)
+    launcher = options.make_launcher(project, arguments, exclusive=not variables)
     workers = arguments.workers or 2 if arguments.kvstore.startswith("dist") and not variables else 1
     if launcher.card and launcher.card.takes_one_process and workers > 1:
         raise errors.UserError(
@@ -89,6 +91,23 @@ def main(arguments: argparse.Namespace) -> int:
         console.complain("The loss is not finite. Scale the features down.")
         return errors.FAILED
     return errors.OK
+
+
+def _checkpoint_files(prefix: str, epochs: Iterable[int], cache: Path) -> list[OutputFile]:
+    names = [f"{prefix}-symbol.json", *(f"{prefix}-{epoch:04}.params" for epoch in epochs)]
+    return [OutputFile("--checkpoint", Path(name), cache) for name in names]
+
+
+def _check_checkpoint(prefix: str, epochs: int, cache: Path) -> None:
+    """Refuse a prefix with weights that this run would not replace, since they would pass for its own."""
+    files = _checkpoint_files(prefix, range(1, epochs + 1), cache)
+    for file in files:
+        file.check()
+    present = Path(prefix).parent.glob(f"{glob.escape(Path(prefix).name)}-[0-9][0-9][0-9][0-9].params")
+    if others := set(present) - {file.path for file in files}:
+        raise errors.UserError(
+            f"{max(others)} would be taken for an epoch of this run. Choose another --checkpoint, or delete it."
+        )
 
 
 def _cluster_variables(arguments: argparse.Namespace) -> dict[str, str]:
@@ -137,7 +156,7 @@ def _train(launcher: Launcher, arguments: argparse.Namespace, variables: Mapping
         place = worker.call(train_sparse.start, task=task, workers=arguments.workers or 2, variables=dict(variables))
         preparing = time.perf_counter() - started
         saves = arguments.checkpoint if not variables or place["rank"] == 0 else None
-        epochs = _run_epochs(worker, arguments, judged_on, saves)
+        epochs = _run_epochs(worker, arguments, judged_on, saves, launcher.project.cache)
         if variables:
             worker.call(train_sparse.leave)
 
@@ -161,14 +180,18 @@ def _train(launcher: Launcher, arguments: argparse.Namespace, variables: Mapping
     }
 
 
-def _run_epochs(worker: Worker, arguments: argparse.Namespace, files: Mapping[str, str], prefix: str | None) -> list:
+def _run_epochs(
+    worker: Worker, arguments: argparse.Namespace, files: Mapping[str, str], prefix: str | None, cache: Path
+) -> list[dict[str, float]]:
     epochs = []
     with console.progress(arguments.epochs) as start:
         for number in range(1, arguments.epochs + 1):
             start(f"epoch {number}")
             seconds = worker.call(train_sparse.epoch)
             if prefix:
-                worker.call(train_sparse.save, prefix=str(Path(prefix).absolute()), epoch=number)
+                worker.call(train_sparse.save, prefix=prefix, epoch=number)
+                for file in _checkpoint_files(prefix, [number], cache):
+                    file.remember()
             epochs.append({**seconds, "nll": worker.call(train_sparse.evaluate, files=dict(files), batch=8192)})
     return epochs
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -11,16 +12,18 @@ from .. import console
 from ..direction import direction_of
 from ..errors import UserError
 from ..gate import view
+from ..interrupts import uninterrupted
 from ..results.files import check_writable
 from ..results.shape import is_amount
 from ..results.verdicts import reworded
 from ..subject.git import tracked_in
 from ..subject.project import DASHBOARDS
 from . import data
-from .history import load_history, series_id
+from .history import Setup, load_history, series_id
 from .spreadsheet import write_csv
 
 SITE = Path(__file__).with_name("site")
+ASSETS, HISTORIES = Path("mxbench"), Path("mxbench/history")  # within a dashboard
 MARK = '<meta name="generator" content="mxbench">'
 LARGEST_GATE_FILE = 2**24
 FOR_THE_HOST = re.compile(r"\.[^/]*|CNAME|README(\.\w+)?")  # files that hold a folder in git, or set up a site
@@ -56,11 +59,28 @@ def build_report(results: Path, out: Path, gate_files: Sequence[Path] = ()) -> P
     if not setups:
         console.warn(f"There are no results in {results}. `mxbench run` makes some.")
 
-    assets, histories = out / "mxbench", out / "mxbench" / "history"
-    histories.mkdir(parents=True, exist_ok=True)
-    for stale in histories.iterdir():
-        if re.fullmatch(r"[0-9a-f]{12}\.js", stale.name):
-            stale.unlink()
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".mxbench-", dir=out) as staged:
+        _write_site(Path(staged), setups, problems, gates)
+        with uninterrupted():
+            _move_site(Path(staged), out)
+    return page
+
+
+def _move_site(staged: Path, out: Path) -> None:
+    """Replace the old dashboard by renaming alone, which takes no room. Files that are not ours stay."""
+    (out / HISTORIES).mkdir(parents=True, exist_ok=True)
+    names = {file.relative_to(staged) for file in staged.rglob("*") if file.is_file()}
+    for name in names:
+        (staged / name).replace(out / name)
+    for old in (out / HISTORIES).iterdir():
+        if re.fullmatch(r"[0-9a-f]{12}\.js", old.name) and HISTORIES / old.name not in names:
+            old.unlink()
+
+
+def _write_site(folder: Path, setups: Sequence[Setup], problems: Sequence[str], gates: Sequence[Any]) -> None:
+    assets, histories = folder / ASSETS, folder / HISTORIES
+    histories.mkdir(parents=True)
     for setup in setups:
         for series in setup.series.values():
             name = series_id(setup, series)
@@ -77,8 +97,7 @@ def build_report(results: Path, out: Path, gate_files: Sequence[Path] = ()) -> P
     write_csv(assets / "results.csv", setups)
     (assets / "plotly.min.js").write_bytes((resources.files("plotly") / "package_data/plotly.min.js").read_bytes())
     for file in SITE.iterdir():
-        (page if file.name == page.name else assets / file.name).write_bytes(file.read_bytes())
-    return page
+        ((folder if file.name == "index.html" else assets) / file.name).write_bytes(file.read_bytes())
 
 
 def _write_script(path: Path, target: str, value: Any) -> None:

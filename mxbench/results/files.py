@@ -18,7 +18,7 @@ class Damaged(Exception):
 
 def write_atomically(path: Path, content: bytes) -> None:
     """A kill or a full disk leaves the old file as it was. A symbolic link stays, and its target is replaced."""
-    if STREAM.match(str(path.absolute())) or (path.exists() and not path.is_file()):
+    if is_stream(path):
         _write_stream(path, content)
         return
     target = Path(os.path.realpath(path))
@@ -34,6 +34,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         if partial.is_file():
             partial.unlink()
         raise UserError(f"Could not write {path}: {error.strerror}. What was stored before is intact.") from error
+
+
+def is_stream(path: Path) -> bool:
+    """Tell whether a path is a pipe, a device or a descriptor, which is appended to and never replaced."""
+    return bool(STREAM.match(str(path.absolute()))) or (path.exists() and not path.is_file())
 
 
 def _write_stream(path: Path, content: bytes) -> None:
