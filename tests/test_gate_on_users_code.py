@@ -398,6 +398,16 @@ def test_confirm_knows_which_way_is_better_and_shares_its_risk_among_suspects(sc
     assert all(case["pairs"] > alone["pairs"] for case in cases)
 
 
+@pytest.mark.slow
+def test_confirm_does_not_pass_a_commit_of_which_one_suspect_did_not_run(scratch):
+    forked(scratch)
+    add(scratch, RATES.replace("return 1000 / COST[1]", "return float('nan') if HEAD else 1000 / COST[1]"))
+    commits = commit_costs(scratch, *[(2, 1)] * 3, *[(1, 2)] * 3)
+    scratch.mxbench("run", f"{commits[0]}~1..{commits[-1]}", "-b", "^plain")
+    document = scratch.json("confirm", status=3, HEAD="1")
+    assert [case["verdict"] for case in document["cases"]] == ["improved"] and list(document["left"]) == [commits[3]]
+
+
 @pytest.mark.parametrize(
     ("factor", "outputs"),
     [
@@ -424,6 +434,70 @@ def test_outputs_are_compared_although_the_workload_gives_no_inputs(scratch, fac
     )
     (case,) = gate(scratch, "--threshold", 0.001, "--budget", 0.1, status=1 if outputs == "mismatch" else 3)[1].values()
     assert case["outputs"] == outputs
+
+
+def add_steps(scratch, module, build, trains="False"):
+    """`module` is a line at the top of the file, and `build` the arguments of the workload."""
+    add(
+        scratch,
+        f"""
+        import random
+        from pathlib import Path
+        import numpy as np
+        from bench_models.workload import Workload
+        from mxbench.suite import Steps
+        {module}
+        class plain(Steps):
+            framework, audit, trains = "numpy", "off", {trains}
+            params, param_names = [1], ["n"]
+            def build(self, n): return Workload({build})
+        """,
+    )
+
+
+LENIENT = "--threshold", 1000
+
+
+def test_a_wrong_head_does_not_pass_by_drawing_a_random_number(scratch):
+    add_steps(scratch, "", "lambda: {'y': np.ones(2) * (random.random() if HEAD else 2)}")
+    (case,) = gate(scratch, *LENIENT, status=3)[1].values()
+    assert case["doubt"] == "other_draws" and "--ignore-outputs" in case["note"]
+
+
+def test_inputs_that_are_drawn_at_import_are_seeded_too(scratch):
+    add_steps(scratch, "X = np.random.rand(4)", "lambda: {'y': X * 2}")
+    (case,) = gate(scratch, *LENIENT, status=0)[1].values()
+    assert case["outputs"] == "match"
+
+
+def test_other_sizes_do_not_hide_a_lost_backward_pass(scratch):
+    add_steps(scratch, "step = lambda: {'y': np.ones(2)}", "step, None if HEAD else step", trains="not HEAD")
+    assert verdicts(gate(scratch, *LENIENT, "--set", "n=2", status=1)[1])["forward_backward 1"] == "failed"
+
+
+def test_smaller_data_are_seen_in_a_workload_with_no_backward_pass(scratch):
+    read = "X = np.ones(len((Path(__file__).parents[1] / 'input.txt').read_text()))"
+    add_steps(scratch, read, "lambda: {'y': X * 2}, inputs={'x': X}", trains="True")
+    commits = []
+    for size in (30, 10):
+        (scratch.path / "input.txt").write_text("." * size)
+        commits.append(scratch.commit("Change the data"))
+    done = scratch.mxbench("gate", *commits, "-b", "^plain", *LENIENT, "--store", status=3)
+    assert "input.txt differs" in done.stdout and "--budget" not in done.stdout and "Nothing was stored" in done.stderr
+
+
+def test_a_file_that_a_benchmark_writes_is_no_other_data(scratch):
+    forked(scratch)
+    add(
+        scratch,
+        """
+        from pathlib import Path
+        FILE = Path(__file__).with_name("noise.bin")
+        def track_read(): return len(FILE.read_bytes())
+        track_read.setup = lambda: FILE.write_bytes(os.urandom(100))
+        """,
+    )
+    scratch.mxbench("gate", *commit_costs(scratch, 1, 1), "-b", "^plain")
 
 
 def test_a_path_beside_the_benchmarks_as_a_parameter_of_steps(scratch):
@@ -467,7 +541,15 @@ def test_a_head_whose_time_leaves_out_its_work_does_not_pass(scratch):
 
 def test_an_old_case_is_not_new_because_its_file_now_needs_the_head(scratch):
     forked(scratch)
-    add(scratch, "from bench_models import costs\ndef track_old(): return costs.COST\ntrack_old.unit = 'bytes'\n")
+    add(
+        scratch,
+        """
+        from pathlib import Path
+        from bench_models import costs
+        def track_old(): return costs.COST * len((Path(__file__).resolve().parents[1] / "action.yml").read_text())
+        track_old.unit = "bytes"
+        """,
+    )
     add(scratch, "def track_named(): return 1\ntrack_named.benchmark_name = 'plain_named.track_it'\n", "unrelated")
     base, _ = commit_costs(scratch, 1, "3; ADDED = 1")
     with (scratch.path / "benchmarks/plain.py").open("a") as file:

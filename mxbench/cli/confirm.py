@@ -96,9 +96,13 @@ def _confirm(
             pair = next(pair for pair in launchers if pair[1].environment.name == suspect.environment)
             its_rules = replace(rules, deadline=deadline, gates_to_follow=sum(sizes[done:]) / sizes[done - 1])
             try:
-                findings.extend(gate_and_store(project, machine, pair, suspect, suspect.jobs(jobs), its_rules))
+                found = gate_and_store(project, machine, pair, suspect, suspect.jobs(jobs), its_rules)
             except NotJudged as why:
                 left[suspect.commit] = str(why)
+                continue
+            findings.extend(found)
+            for case in found.skipped[:1]:
+                left[suspect.commit] = f"{case['benchmark']}({case['case']}) did not run: {case['note']}"
     return findings, left
 
 

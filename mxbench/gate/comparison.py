@@ -16,7 +16,7 @@ from .explaining import Explanation
 from .fairness import differing_data, with_its_own_benchmarks
 from .outputs import MATCH, NOT_CHECKED, Outputs, compare_outputs
 from .pairs import Turns, alternate, take_turns
-from .rule import Pair
+from .rule import Doubt, Pair
 from .schedule import Sampling
 from .sides import Side, Sides
 
@@ -66,6 +66,13 @@ class Comparison:
         """The head's."""
         launcher = self.sides[1].launcher
         return {} if launcher.skips(self.case) else launcher.facts(self.case.suite.framework)
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """Give a reason to think that the sides do different work, in any series."""
+        if self.differing_data:
+            return Doubt.OTHER_DATA
+        return Doubt.OTHER_DRAWS if self.outputs.draws_others else None
 
     @property
     def judges_memory(self) -> bool:
@@ -217,8 +224,8 @@ def _lacking_steps(side: Side, case: Case, reached: set[str] | None = None) -> d
             while untried:
                 worker.call(session.sample, untried[0])
                 untried = untried[1:]
-            if reached is not None:
-                reached.update(worker.call(reaching.files), side.launcher.reached_for_cache(case, side.code))
+                if reached is not None:  # after each step, since the next may be lacking
+                    reached.update(worker.call(reaching.files), side.launcher.reached_for_cache(case, side.code))
     except Fault as fault:
         if not _may_be_a_lack(fault):
             raise

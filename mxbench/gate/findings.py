@@ -35,11 +35,11 @@ DOUBTS = {
     "meant, pass --ignore-outputs",
     Doubt.OTHER_DATA: "the sides may have done different work: keep a benchmark's data in the benchmark folder, which "
     "is the same for both",
+    Doubt.OTHER_DRAWS: "the head's outputs are not the base's, and nothing shows that they are right. If that is "
+    "meant, pass --ignore-outputs",
+    Doubt.SHUT_OUT: "the base runs this case with its own benchmark files, but not with today's. Use what only the "
+    "head has inside the new benchmarks alone, or pass --allow-missing",
 }
-SHUT_OUT = (
-    "the base runs this case with its own benchmark files, but not with today's ({}). Use what only the head has "
-    "inside the new benchmarks alone, or pass --allow-missing"
-)
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Findings:
                 **_name(comparison, series),
                 **{key: None if math.isnan(value) else value for key, value in bounds.items()},
                 "verdict": FAILED if comparison.outputs.status == MISMATCH else result.verdict,
-                "doubt": result.doubt and result.doubt.name.lower(),
+                "doubt": result.doubt,
                 "base": base,
                 "head": head,
                 "pairs": len(values[0]),
@@ -113,15 +113,15 @@ class Findings:
     def fail(self, comparison: Comparison, series: str, why: str) -> None:
         self.add(comparison, series, Estimate(math.nan, math.nan, math.nan, FAILED), [[], []], why)
 
-    def leave(self, comparison: Comparison, series: str, why: str = OUT_OF_TIME) -> None:
-        self.add(comparison, series, Estimate(math.nan, math.nan, math.nan, INCONCLUSIVE), [[], []], why)
+    def leave(self, comparison: Comparison, series: str, why: str = OUT_OF_TIME, doubt: Doubt | None = None) -> None:
+        self.add(comparison, series, Estimate(math.nan, math.nan, math.nan, INCONCLUSIVE, doubt=doubt), [[], []], why)
 
     def skip(self, comparison: Comparison, series: str, why: str) -> None:
         """Record a series that a side cannot run. A mismatch counts even where there is no number."""
         if comparison.outputs.status == MISMATCH:
             self.fail(comparison, series, "")
         elif series in comparison.shut_out:
-            self.leave(comparison, series, SHUT_OUT.format(why))
+            self.leave(comparison, series, why, Doubt.SHUT_OUT)
         else:
             verdict = NEW if series in comparison.new else NOT_AVAILABLE
             self.skipped.append({**_name(comparison, series), "verdict": verdict, "note": why})
@@ -188,8 +188,8 @@ def _doubted(estimate: Estimate, doubt: Doubt | None) -> Estimate:
 
 def _doubt(comparison: Comparison, step: str) -> Doubt | None:
     """Find a reason to think that the head's time leaves out some of its work."""
-    if comparison.differing_data:
-        return Doubt.OTHER_DATA
+    if comparison.doubt:
+        return comparison.doubt
     pairs = [turns for turns in comparison.pairs if step in turns.values]
     if sum(turns.keeps_working == [False, True] for turns in pairs) > len(pairs) / 2:
         return Doubt.UNFINISHED
@@ -222,8 +222,7 @@ def _add_memory(findings: Findings, comparison: Comparison, threshold: float) ->
         return findings.fail(comparison, "gpu_memory", f"head: {leak}")
     notes = {peak.note for peak in (*base, *head)} | {_leak(base) and f"base: {_leak(base)}"}
     values = [[peak.bytes for peak in peaks] for peaks in (base, head)]
-    doubt = Doubt.OTHER_DATA if comparison.differing_data else None
-    estimate = _doubted(judge_memory(values[0], values[1], threshold), doubt)
+    estimate = _doubted(judge_memory(values[0], values[1], threshold), comparison.doubt)
     return findings.add(comparison, "gpu_memory", estimate, values, "; ".join(sorted(filter(None, notes))))
 
 

@@ -33,10 +33,8 @@ def judged_jobs(
     found = []
     for (_, launcher), (in_base, in_head) in zip(launchers, listed, strict=True):
         jobs = _merge(in_base, in_head, selection)
-        if selection.settings:  # a case that the head has lost takes no other values, and fails as it is
-            kept, lost = [job for job in jobs if not job.is_lost], [job for job in jobs if job.is_lost]
-            suites = list({suite.name: suite for suite in (*in_base, *in_head)}.values())
-            jobs = (kept and apply_settings(launcher, suites, kept, selection)) + lost
+        if selection.settings:
+            jobs = _with_settings(launcher, [*in_base, *in_head], jobs, selection)
         found.append(list(filter(is_judged, jobs)))
     return found
 
@@ -55,6 +53,19 @@ def _list_both(
         return in_head, in_head
     in_base = find_benchmarks(launchers[0], [base.revision], skips_broken=True)
     return [suite for suite in in_base if not suite.finds_cases], in_head  # those have both sides' cases already
+
+
+def _with_settings(
+    launcher: Launcher, suites: Sequence[Benchmark], jobs: Sequence[Job], selection: Selection
+) -> list[Job]:
+    """Apply --set. A job whose case or step the head has lost takes no other values, so that it fails as it is."""
+    by_name = {suite.name: suite for suite in suites}  # the head's come last, and win
+    kept: list[Job] = []
+    lost: list[Job] = []
+    for job in jobs:
+        has_lost_a_step = not set(job.series) <= set(by_name[job.case.suite.name].series)
+        (lost if job.is_lost or has_lost_a_step else kept).append(job)
+    return (kept and apply_settings(launcher, list(by_name.values()), kept, selection)) + lost
 
 
 def _check_same_meaning(base: Benchmark, head: Benchmark) -> None:

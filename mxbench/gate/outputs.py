@@ -19,6 +19,7 @@ from .sides import Side
 
 MATCH, MISMATCH, NOT_COMPARABLE, NOT_CHECKED = "match", "mismatch", "not comparable", "not checked"
 NO_OUTPUTS = "the outputs of ordinary asv benchmarks could not be compared, since they return none"
+OTHER_DRAWS = "the two sides draw different random numbers, so their inputs or weights may differ"
 BY_NORM_ALONE = "gradients were compared by their norm alone, since float64 did not run"
 
 
@@ -26,6 +27,7 @@ BY_NORM_ALONE = "gradients were compared by their norm alone, since float64 did 
 class Outputs:
     status: str
     note: str = ""
+    draws_others: bool = False  # they differ, which the head's other random numbers may or may not explain
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _with_equal_seeds(base: Side, head: Side, case: Case, path: str) -> Outputs:
         raise _NotComparable("the base's own outputs differ between two processes: seed its inputs and weights")
     draws_others = any(first[name] == second.get(name) != in_head[name] for name in first.keys() & in_head.keys())
     if outputs.status != MATCH and draws_others:
-        raise _NotComparable("the two sides draw different random numbers, so their inputs or weights differ")
+        return _against_references(base, head, case) or Outputs(NOT_COMPARABLE, OTHER_DRAWS, draws_others=True)
     return outputs
 
 

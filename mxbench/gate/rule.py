@@ -33,15 +33,21 @@ LARGEST_UNEXPLAINED_TOTAL = 1.15
 PINNING_ERROR = 0.15
 
 
-class Doubt(enum.Enum):
+class Doubt(str, enum.Enum):
     """Why the interval of the typical step does not give the verdict."""
 
-    TOO_FEW_PAIRS = enum.auto()
-    SLOW_PROCESSES = enum.auto()  # the pairs that trimming dropped put the mean past the threshold
-    NO_DIRECTION = enum.auto()  # it has changed, and nothing says which way is better
-    UNFINISHED = enum.auto()  # only the head goes on computing after its calls have returned
-    NO_WORK = enum.auto()  # the head's call is as short as an empty one, and no output shows that it works
-    OTHER_DATA = enum.auto()  # the benchmark has read a data file that differs between the commits
+    TOO_FEW_PAIRS = "too_few_pairs"
+    SLOW_PROCESSES = "slow_processes"  # the pairs that trimming dropped put the mean past the threshold
+    NO_DIRECTION = "no_direction"  # it has changed, and nothing says which way is better
+    UNFINISHED = "unfinished"  # only the head goes on computing after its calls have returned
+    NO_WORK = "no_work"  # the head's call is as short as an empty one, and no output shows that it works
+    OTHER_DATA = "other_data"  # the benchmark has read a data file that differs between the commits
+    OTHER_DRAWS = "other_draws"  # the head gives other outputs, and draws other random numbers
+    SHUT_OUT = "shut_out"  # the base runs the case only with its own commit's benchmark files
+
+
+FOR_MORE_PAIRS = None, Doubt.TOO_FEW_PAIRS, Doubt.SLOW_PROCESSES  # the doubts that further pairs can remove
+OF_THE_WORK = Doubt.UNFINISHED, Doubt.NO_WORK, Doubt.OTHER_DATA, Doubt.OTHER_DRAWS  # the ratio itself may mislead
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Estimate:
     @property
     def is_final(self) -> bool:
         """Tell whether further pairs would add nothing."""
-        return self.verdict != INCONCLUSIVE or self.doubt not in (None, Doubt.TOO_FEW_PAIRS, Doubt.SLOW_PROCESSES)
+        return self.verdict != INCONCLUSIVE or self.doubt not in FOR_MORE_PAIRS
 
 
 @dataclass(frozen=True)

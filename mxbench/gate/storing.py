@@ -12,6 +12,7 @@ from ..results.shape import LAST_DATE
 from ..results.verdicts import Rise, Verdict
 from ..subject.git import Revision
 from ..subject.project import Project
+from .rule import OF_THE_WORK
 
 AS_THEY_ARE = (
     "environment",
@@ -38,7 +39,8 @@ def store_verdicts(
     rows: Sequence[Mapping[str, Any]],
     threshold: float,
 ) -> None:
-    """A case that failed or had no time says nothing of speed, and is left out, as is another machine's."""
+    """Store the rows that say something of speed on this machine. One that failed, had no time, or whose sides may
+    have done different work does not."""
     parent = project.versioned().parent(head.commit)
     found = [
         Verdict(
@@ -56,7 +58,8 @@ def store_verdicts(
             **{key: row[key] for key in AS_THEY_ARE},
         )
         for row in rows
-        if row["verdict"] != FAILED and row["pairs"] and row.get("machine") in (None, machine["machine"])
+        if row["verdict"] != FAILED and row["pairs"] and row["doubt"] not in OF_THE_WORK
+        if row.get("machine") in (None, machine["machine"])
     ]
     with hold_results(project.cache):
         stored_in = found and verdicts.store(project.results, machine, found)

@@ -11,7 +11,7 @@ from ..results.measurement import FAILED
 from ..units import readable
 from .findings import NEW
 from .outputs import MATCH, NO_OUTPUTS
-from .rule import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
+from .rule import FOR_MORE_PAIRS, IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
 
 WORST_FIRST = (FAILED, REGRESSED, INCONCLUSIVE, IMPROVED, UNCHANGED)
 TEXT_COLUMNS = ("benchmark", "case", "verdict", *HEADINGS.values())
@@ -102,7 +102,7 @@ def notes(document: Document) -> list[str]:
             lines.append(f"new: only the head can run {_suite(case)}({case['case']}); {case['note']}")
         else:
             lines.append(f"n/a: {_suite(case)}: {case['note']}")
-    if any(case["verdict"] == INCONCLUSIVE and case.get("direction") != "unknown" for case in document["cases"]):
+    if any(case["verdict"] == INCONCLUSIVE and case.get("doubt") in FOR_MORE_PAIRS for case in document["cases"]):
         lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
     return list(dict.fromkeys([*lines, *pairing(document), *document["warnings"]]))
 

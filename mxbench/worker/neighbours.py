@@ -18,7 +18,8 @@ def sample_without_them(state: Session, step: str, number: int, threads: Sequenc
     """Give the seconds of a step, less those that a neighbour surely took. All threads must be pinned to one core.
 
     While one of `threads` waited for the core, it ran either another thread of ours or a neighbour. So its wait, less
-    all that our other threads used, was a neighbour's. The step's own sleep is never taken off.
+    all that our other threads used, was a neighbour's. A sleep counts in full, unless the step's work goes on
+    meanwhile.
     """
     with contextlib.ExitStack() as stack:
         files = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import pickle
 import sys
 from typing import TYPE_CHECKING, Any, Callable
@@ -14,8 +15,10 @@ SEEDED = "MXBENCH_SEEDED"  # the variable under which a worker seeds the generat
 MXNET_DRAWS = 65536  # enough to reach each of its parallel generators
 
 
-def seed() -> None:
+def seed_if_asked() -> None:
     """Seed the global generator of Python, of NumPy, and of each framework that is loaded."""
+    if SEEDED not in os.environ:
+        return
     import random
 
     import numpy as np

@@ -147,13 +147,13 @@ def unload(session: Session) -> bool:
 
 def build(session: Session, benchmark: Benchmark, params: Params) -> Built:
     further: Params = {}
+    random_states.seed_if_asked()  # for what the benchmark's module draws as it is imported
     if isinstance(benchmark, Suite):
         suite = _declared(session, benchmark) if benchmark.module else benchmark
         steps, further = suite.as_class()(), suite.arguments
     else:
         steps = steps_of(session, benchmark)
-    if random_states.SEEDED in os.environ:
-        random_states.seed()
+    random_states.seed_if_asked()  # for a framework that the module has loaded
     places = session.folders.places
     return build_steps(session, steps, places.own(arguments_of(steps, params, places.shown)), further)
 
