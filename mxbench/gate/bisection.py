@@ -9,7 +9,7 @@ from typing import Any
 
 from ..results.files import Damaged, read_json, write_json
 from ..results.measurement import FAILED
-from .rule import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED, verdict_of
+from .rule import INCONCLUSIVE, REGRESSED, UNCHANGED, verdict_of
 from .view import cost_ratio, worst_first
 
 SLOW, GOOD, SKIPPED = "slow", "good", "skipped"
