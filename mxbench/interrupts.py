@@ -34,5 +34,5 @@ def uninterrupted() -> Iterator[None]:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        for number in arrived:
-            signal.raise_signal(number)
+        for put_off in arrived:
+            signal.raise_signal(put_off)

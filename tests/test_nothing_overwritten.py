@@ -24,7 +24,9 @@ def contents(folder):
 def models(scratch):
     (folder := scratch.path / "m").mkdir()
     net = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, name="fc")
-    mx.model.save_checkpoint(str(folder / "net"), 7, net, {"fc_weight": mx.nd.ones((3, 3)), "fc_bias": mx.nd.ones(3)}, {})
+    mx.model.save_checkpoint(
+        str(folder / "net"), 7, net, {"fc_weight": mx.nd.ones((3, 3)), "fc_bias": mx.nd.ones(3)}, {}
+    )
     np.save(folder / "x.npy", np.ones((2, 3), "float32"))
     (folder / "rows").write_text(ROWS)
     (folder / "notes.md").write_text("# Notes\n")
