@@ -4,12 +4,17 @@ import contextlib
 import json
 import os
 import re
+import secrets
+import shutil
+import time
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
 
 STREAM = re.compile(r"/dev/(stdout$|stderr$|fd/)|/proc/")  # these lead to a file where the shell has redirected them
+TEMPORARY = ".mxbench-{}.partial"
+ABANDONED_SECONDS = 3600  # no write takes this long
 
 
 class Damaged(Exception):
@@ -17,23 +22,37 @@ class Damaged(Exception):
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A kill or a full disk leaves the old file as it was. A symbolic link stays, and its target is replaced."""
+    """Replace a file, so that a kill, a full disk or another writer never leaves a part of one.
+
+    The file keeps its permissions. A symbolic link stays, and its target is replaced.
+    """
     if STREAM.match(str(path.absolute())) or (path.exists() and not path.is_file()):
         _write_stream(path, content)
         return
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f"{target.name}.partial")
+    partial = target.with_name(TEMPORARY.format(secrets.token_hex(8)))  # tempfile's would be the owner's alone
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
+        with partial.open("xb") as file:
+            with contextlib.suppress(OSError):  # the file is new, or its file system has no permissions
+                shutil.copymode(target, partial)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        if partial.is_file():
-            partial.unlink()
         raise UserError(f"Could not write {path}: {error.strerror}. What was stored before is intact.") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the temporary files that killed writers have left in a folder."""
+    for path in folder.glob(TEMPORARY.format("*")):
+        with contextlib.suppress(OSError):
+            if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                path.unlink()
 
 
 def _write_stream(path: Path, content: bytes) -> None:
