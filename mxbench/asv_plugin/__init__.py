@@ -10,11 +10,11 @@ from typing import Any
 import asv
 from asv.commands import asv_profiling, check, compare, continuous, find, publish, rm, run, show
 from asv.commands import setup as setup_command
-from asv.results import Results
 from asv.util import UserError
 
 from . import comparing, finding, publishing, running, viewing
 from .hooks import replace_command
+from .reading import on_the_copy
 
 PINNED = "0.6.6"
 COMMANDS: dict[type, Callable[..., Any]] = {
@@ -25,9 +25,9 @@ COMMANDS: dict[type, Callable[..., Any]] = {
     asv_profiling.Profile: running.profile,
     find.Find: finding.find,
     compare.Compare: viewing.compare,
-    show.Show: viewing.show,
+    show.Show: on_the_copy(viewing.show),
     rm.Rm: viewing.remove,
-    publish.Publish: publishing.publish,
+    publish.Publish: on_the_copy(publishing.publish),
 }
 _installed = False
 
@@ -41,5 +41,4 @@ def setup() -> None:
             replace_command(command, replacement)
         show.Show._print_benchmark = staticmethod(viewing.only_stored_cases(show.Show._print_benchmark))
         compare.Compare.print_table = staticmethod(comparing.by_direction(compare.Compare.print_table))
-        Results.save = viewing.save_after_removal
         _installed = True

@@ -19,7 +19,7 @@ from ..measure.machine.device import Device, choose_size
 from ..measure.plan import FEWEST_PROCESSES, QUICK, Plan
 from ..pool.hardware import Hardware, choose_hardware
 from ..results.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
-from ..results.result_file import axes_of
+from ..results.rows import axes_of
 from ..run import Run, warn_of_uncommitted
 from ..run.record import Options
 from ..subject import commits

@@ -1,9 +1,9 @@
 """asv's commands that read results: compare, show and rm."""
 
-import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from asv.console import log
 from asv.results import Results
@@ -14,7 +14,6 @@ from ..direction import stored_direction
 from ..errors import UserError
 from ..gate import view
 from ..locks import hold_checkout
-from ..measure.discovery import load_suites
 from ..measure.machine.device import choose_devices
 from ..pool.hardware import choose_hardware
 from ..results import folder, verdicts
@@ -25,16 +24,7 @@ from ..results.result_file import ResultFile
 from ..subject.matrix import choose_environments
 from ..subject.project import Project
 from .hooks import Original
-
-
-def make_readable(project: Project) -> None:
-    results = project.results
-    folder.repair(results)
-    if not any(path for machine in folder.machine_folders(results) for path in folder.result_paths(machine)):
-        raise UserError(f"There are no results in {results}. Measure some with `asv run`.")
-    if project.is_built_in:  # the list may have come from another machine, with the results
-        with contextlib.suppress(UserError):
-            folder.save_benchmarks(results, load_suites(project))
+from .reading import readable_results
 
 
 def _stored_names(project: Project, specs: Sequence[str] | None) -> list[str] | None:
@@ -45,7 +35,6 @@ def _stored_names(project: Project, specs: Sequence[str] | None) -> list[str] | 
 
 
 def show(original: Original, project: Project, env_spec: Sequence[str] | None = None, **given: Any) -> Any:
-    make_readable(project)
     return original(env_spec=_stored_names(project, env_spec), **given)
 
 
@@ -61,36 +50,43 @@ def only_stored_cases(print_benchmark: Original) -> Original:
 
 
 def remove(original: Original, project: Project, **given: Any) -> Any:
-    with hold_checkout(project.cache):
-        make_readable(project)
+    """Have asv choose in the copy what is to go, and remove that from the user's own files."""
+    results = project.results
+
+    def save(chosen: Results, _: str) -> None:
+        file = ResultFile.load(results / chosen._filename)
+        file.remove(ResultFile.load(project.results / chosen._filename).benchmarks - chosen.get_all_result_keys())
+        file.save()
+
+    def rm(chosen: Results, _: str) -> None:
+        (results / chosen._filename).unlink()
+
+    with (
+        hold_checkout(project.cache),
+        readable_results(project, with_list=False),
+        mock.patch.multiple(Results, save=save, rm=rm),
+    ):
         return original(**given)
-
-
-def save_after_removal(results: Results, results_dir: str) -> None:
-    """asv's own save would drop our notes."""
-    file = ResultFile.load(Path(results_dir, results._filename))
-    file.keep_only(results.get_all_result_keys())
-    file.save()
 
 
 def compare(original: Original, project: Project, hash_1: str, hash_2: str, **given: Any) -> Any:
     """Where asv would ask which machine: the only one that has both commits, or else this one."""
-    make_readable(project)
     commits = [_resolve(project, name) for name in (hash_1, hash_2)]
-    if not given.get("machine"):
-        machines = folder.machine_folders(project.results)
-        both = [path.name for path in machines if all(_files(path, commit) for commit in commits)]
-        given["machine"] = both[0] if len(both) == 1 else choose_hardware(project, None, None).machine["machine"]
-        if not both:
-            raise UserError(
-                f"No machine has results for both {hash_1} and {hash_2}. Measure each with `asv run COMMIT^!`."
-            )
-        if given["machine"] not in both:
-            raise UserError(f"Choose a machine with --machine: {', '.join(both)}.")
-        console.say(f"Machine: {given['machine']}")
-    status = original(
-        hash_1=hash_1, hash_2=hash_2, **{**given, "env_spec": _stored_names(project, given.get("env_spec"))}
-    )
+    with readable_results(project, commits):
+        if not given.get("machine"):
+            machines = folder.machine_folders(project.results)
+            both = [path.name for path in machines if all(_files(path, commit) for commit in commits)]
+            given["machine"] = both[0] if len(both) == 1 else choose_hardware(project, None, None).machine["machine"]
+            if not both:
+                raise UserError(
+                    f"No machine has results for both {hash_1} and {hash_2}. Measure each with `asv run COMMIT^!`."
+                )
+            if given["machine"] not in both:
+                raise UserError(f"Choose a machine with --machine: {', '.join(both)}.")
+            console.say(f"Machine: {given['machine']}")
+        status = original(
+            hash_1=hash_1, hash_2=hash_2, **{**given, "env_spec": _stored_names(project, given.get("env_spec"))}
+        )
     warn_of_other_differences(project.results / given["machine"], *commits)
     _print_verdicts(project, project.results / given["machine"], *commits)
     return status
@@ -128,7 +124,7 @@ def _resolve(project: Project, name: str) -> str:
 
 
 def _files(machine_folder: Path, commit: str) -> list[ResultFile]:
-    return [ResultFile.load(path) for path in folder.result_paths(machine_folder, commit)]
+    return list(folder.readable_files(folder.result_paths(machine_folder, commit)))
 
 
 def warn_of_other_differences(machine_folder: Path, *commits: str) -> None:

@@ -1,5 +1,6 @@
 """Keeping a gate's verdicts with the results."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from .. import console
 from ..locks import hold_results
 from ..profile.view import largest_changes
 from ..results import folder, verdicts
+from ..results.files import Damaged
 from ..results.measurement import FAILED
 from ..results.shape import LAST_DATE
 from ..results.verdicts import Rise, Verdict
@@ -64,6 +66,9 @@ def store_verdicts(
 
 
 def check_storable(project: Project, machine: Mapping[str, str], commits: Sequence[str] = ("",)) -> None:
-    with hold_results(project.cache):
-        folder.repair(project.results, machine["machine"], commits)
+    """Refuse, before any measuring, what would keep a verdict on one of these commits from being stored."""
     folder.check_machine(project.results, machine)
+    for path in verdicts.paths(project.results / machine["machine"]):
+        if path.name.startswith(tuple(commit[:8] for commit in commits)):
+            with contextlib.suppress(Damaged):  # which is set aside then, unlike a file of a newer format
+                verdicts.load(path)

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from .. import console
 from ..errors import UserError
 
 STREAM = re.compile(r"/dev/(stdout$|stderr$|fd/)|/proc/")  # these lead to a file where the shell has redirected them
@@ -19,6 +20,10 @@ ABANDONED_SECONDS = 3600  # no write takes this long
 
 class Damaged(Exception):
     """A file is not what its name promises."""
+
+
+class Foreign(Damaged):
+    """A file is whole JSON of another kind, and so may be the user's own."""
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -69,26 +74,27 @@ def write_json(path: Path, data: Any, indent: int | None = None) -> None:
         write_atomically(path, content)
 
 
-def read_json(path: Path, version: int, whose: str = "asv's") -> dict[str, Any]:
-    """A file in the given version of its format."""
+def read_json(path: Path, version: int, whose: str = "asv's", key: str = "version") -> dict[str, Any]:
+    """Read a file in the given version of its format. Every version of that format has the `key`."""
     try:
         data = json.loads(path.read_bytes())  # from bytes, json also accepts a byte-order mark and UTF-16
     except (ValueError, RecursionError) as error:
         raise Damaged(f"it is not JSON ({error})") from error
-    if not isinstance(data, dict) or not isinstance(data.get("version"), int):
-        raise Damaged(f"it is not one of {whose} files")
+    if not isinstance(data, dict) or not isinstance(data.get("version"), int) or key not in data:
+        raise Foreign(f"it is not one of {whose} files")
     if data["version"] != version:
         remedy = "Upgrade mxbench." if data["version"] > version else "Run `asv update`."
         raise UserError(f"{path} is in version {data['version']} of {whose} format, not {version}. {remedy}")
     return data
 
 
-def set_aside(path: Path) -> Path:
-    """Rename a file to something that neither asv nor mxbench reads."""
+def set_aside(path: Path, why: Damaged) -> None:
+    """Rename a damaged file that is about to be written, to something that neither asv nor mxbench reads."""
     number = 1
     while (aside := path.with_name(f"{path.name}.damaged-{number}")).exists():
         number += 1
-    return path.rename(aside)
+    path.rename(aside)
+    console.warn(f"{path} is damaged: {why}. It is set aside as {aside.name}.")
 
 
 def check_writable(path: Path) -> None:

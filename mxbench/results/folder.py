@@ -1,74 +1,95 @@
 """The `results/` folder: a subfolder a machine, and asv's list of benchmarks."""
 
 import contextlib
-import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import console
 from ..cases import Benchmark
 from ..errors import UserError
-from .files import Damaged, read_json, set_aside, write_json
-from .result_file import ResultFile
+from .files import Damaged, Foreign, read_json, set_aside, write_json
+from .result_file import ASV_FORMAT, ResultFile
 
 MACHINE_FORMAT = 1
 BENCHMARKS_FORMAT = 2
+OUR_NAME = re.compile(r"machine\.json|[0-9a-f]{8}(-.+\.json|\.verdicts)")
 
 
 def machine_folders(results: Path) -> list[Path]:
-    return sorted(path for path in results.glob("*") if path.is_dir())
+    """List the machines' folders. Any other subfolder is the user's own."""
+    folders = (path for path in results.glob("*") if path.is_dir())
+    return sorted(path for path in folders if any(OUR_NAME.fullmatch(each.name) for each in path.glob("*")))
 
 
 def result_paths(folder: Path, commit: str = "") -> Iterator[Path]:
+    """List a machine's result files, with those that are damaged and without the user's own JSON."""
     paths = sorted(folder.glob("*.json"))
-    return (path for path in paths if path.name != "machine.json" and path.name.startswith(commit[:8]))
+    chosen = (path for path in paths if path.name != "machine.json" and path.name.startswith(commit[:8]))
+    return (path for path in chosen if OUR_NAME.fullmatch(path.name) or not _is_the_users(path))
+
+
+def _is_the_users(path: Path) -> bool:
+    with contextlib.suppress(Damaged, UserError, OSError):  # whoever reads the file reports these
+        try:
+            read_json(path, ASV_FORMAT, key="commit_hash")
+        except (Foreign, IsADirectoryError):
+            return True
+    return False
+
+
+def readable_files(paths: Iterable[Path], units: Mapping[str, str] | None = None) -> Iterator[ResultFile]:
+    """Load result files, and pass over those that are damaged."""
+    for path in paths:
+        with contextlib.suppress(Damaged):
+            yield ResultFile.load(path, units)
 
 
 def read_machine(folder: Path) -> dict[str, Any]:
-    machine = read_json(folder / "machine.json", MACHINE_FORMAT)
-    if not isinstance(machine.get("machine"), str):
+    return _read_machine_file(folder / "machine.json")
+
+
+def _read_machine_file(path: Path) -> dict[str, Any]:
+    machine = read_json(path, MACHINE_FORMAT, key="machine")
+    if not isinstance(machine["machine"], str):
         raise Damaged("it names no machine")
     return machine
 
 
 def read_benchmarks(path: Path) -> dict[str, Any]:
+    """Read asv's list of benchmarks. An entry that is misshapen is left out."""
+    return {name: entry for name, entry in _read_list(path).items() if name == "version" or _is_entry(entry)}
+
+
+def _read_list(path: Path) -> dict[str, Any]:
     listed = read_json(path, BENCHMARKS_FORMAT)
-    entries = [entry for name, entry in listed.items() if name != "version"]
-    if not all(isinstance(entry, dict) and {"name", "params", "version"} <= entry.keys() for entry in entries):
-        raise Damaged("it is not a list of benchmarks")
+    if len(listed) > 1 and not any(map(_is_entry, listed.values())):
+        raise Foreign("it is not a list of benchmarks")
     return listed
 
 
-def repair(results: Path, machine: str | None = None, commits: Sequence[str] = ("",)) -> None:
-    """Set damaged files aside, and leave the others as asv can read them. The arguments narrow the search."""
-    paths = [results / "benchmarks.json"]
-    prefixes = tuple(commit[:8] for commit in commits)
-    folders = [folder for folder in machine_folders(results) if machine in (None, folder.name)]
-    for folder in folders:
-        paths += [folder / "machine.json", *(p for p in result_paths(folder) if p.name.startswith(prefixes))]
-    for path in filter(Path.is_file, paths):
-        try:
-            if path.name == "benchmarks.json":
-                read_benchmarks(path)
-            elif path.name == "machine.json":
-                read_machine(path.parent)
-            else:
-                ResultFile.load(path)
-        except Damaged as why:
-            console.warn(f"{path} is damaged: {why}. It is set aside as {set_aside(path).name}.")
-            continue
-        if json.detect_encoding(content := path.read_bytes()) != "utf-8":  # asv reads nothing else
-            write_json(path, json.loads(content))
-    for folder in folders:
-        if not (folder / "machine.json").exists() and any(result_paths(folder)):
-            write_json(folder / "machine.json", {"machine": folder.name, "version": MACHINE_FORMAT}, indent=4)
+def _is_entry(entry: Any) -> bool:
+    return isinstance(entry, dict) and {"name", "params", "version"} <= entry.keys()
+
+
+def _read_before_writing(path: Path, read: Callable[[Path], dict[str, Any]], is_due: bool) -> dict[str, Any]:
+    """Read a file whose name the user might also have chosen. One that is absent or damaged reads as empty, and a
+    damaged one is set aside once the writing `is_due`."""
+    try:
+        return read(path) if path.exists() else {}
+    except Foreign as why:
+        remedy = 'Move it, or choose another "results_dir".'
+        raise UserError(f"asv needs the name of {path} for a file of its own, and {why}. {remedy}") from why
+    except Damaged as why:
+        if is_due:
+            set_aside(path, why)
+        return {}
 
 
 def check_machine(results: Path, machine: Mapping[str, str]) -> None:
     """Refuse a name whose history was measured on another kind of device."""
     folder = results / machine["machine"]
-    stored = read_machine(folder) if (folder / "machine.json").exists() else {}
+    stored = _read_before_writing(folder / "machine.json", lambda _: read_machine(folder), is_due=False)
     if any(stored.get(key, machine[key]) != machine[key] for key in ("device", "gpu")):
         raise UserError(
             f"The machine {folder.name!r} holds results from {stored.get('gpu') or 'the CPU'}, and this run is on "
@@ -87,8 +108,10 @@ def as_asv_described(folder: Path) -> dict[str, Any]:
 
 
 def save_machine(results: Path, machine: Mapping[str, str]) -> None:
-    if not as_asv_described(results / machine["machine"]):
-        write_json(results / machine["machine"] / "machine.json", {**machine, "version": MACHINE_FORMAT}, indent=4)
+    path = results / machine["machine"] / "machine.json"
+    _read_before_writing(path, _read_machine_file, is_due=True)
+    if not as_asv_described(path.parent):
+        write_json(path, {**machine, "version": MACHINE_FORMAT}, indent=4)
 
 
 def read_listed(results: Path) -> dict[str, Mapping[str, Any]]:
@@ -105,12 +128,12 @@ def save_benchmarks(results: Path, suites: Sequence[Benchmark], only: str | None
     """Benchmarks and cases that only the stored list has stay in it: asv shows nothing that it lacks.
     `only` names one series in place of the suites' own."""
     path = results / "benchmarks.json"
-    listed: dict[str, Any] = read_benchmarks(path) if path.exists() else {"version": BENCHMARKS_FORMAT}
+    listed = _read_before_writing(path, _read_list, is_due=True) or {"version": BENCHMARKS_FORMAT}
     for suite in (suite for suite in suites if not suite.fault and (suite.small or not suite.finds_cases)):
         for entry in map(suite.asv_entry, [only] if only else suite.series):
-            old = listed.get(entry["name"])
+            old: Any = listed.get(entry["name"])
             if (
-                old
+                _is_entry(old)
                 and old["version"] == entry["version"]
                 and old.get("param_names") == entry["param_names"] == ["case"]
             ):

@@ -9,7 +9,6 @@ from ..cases import case_name, case_names, exact_values, plain_label
 from ..direction import Direction, stored_direction
 from . import folder
 from .measurement import Measurement
-from .result_file import ResultFile
 
 
 class Listed:
@@ -24,7 +23,7 @@ class Listed:
     def directions(self, paths: Iterable[Path]) -> dict[str, Direction]:
         """Give the direction of each benchmark in these result files, by the newest commit that has it."""
         newest: dict[str, tuple[tuple[int, int, int], Measurement]] = {}
-        for file in (ResultFile.load(path, self.units) for path in paths):
+        for file in folder.readable_files(paths, self.units):
             for each in file.measurements.values():
                 if each.benchmark not in newest or newest[each.benchmark][0] <= file.order:
                     newest[each.benchmark] = file.order, each

@@ -14,22 +14,19 @@ from pathlib import Path
 from typing import Any
 
 from asv.results import get_filename
-from asv_runner.statistics import compute_stats
 
 from ..cases import UNITS, case_name, case_names
 from ..errors import UserError
 from ..privacy import public_facts
 from ..subject.git import Revision
-from .files import Damaged, read_json, write_json
+from .files import Damaged, read_json, set_aside, write_json
 from .measurement import FAILED, NOT_AVAILABLE, OK, Measurement
-from .shape import LAST_DATE, check_header, check_measurement, facts_as_text
+from .rows import COLUMNS, NOT_RUN, Cell, Row, axes_of, cell_of, cells_of, columns_of, oddity, usable
+from .shape import LAST_DATE, check_header, check_measurement, facts_as_text, require
 
 ASV_FORMAT = 2
 FORMAT = 1
-STATISTICS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
-PER_CASE = ("result", *(f"stats_{name}" for name in STATISTICS), "samples")
-COLUMNS = ["result", "params", "version", "started_at", "duration", *PER_CASE[1:], "profile"]
-NOT_RUN = {"result": math.nan}  # as asv marks a combination that was not chosen
+MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, OverflowError)  # what data of the wrong shape raises
 
 
 @dataclass(frozen=True)
@@ -51,6 +48,8 @@ class ResultFile:
             self._notes.setdefault(key, empty)
         if self._notes["format"] > FORMAT:
             raise UserError(f"{path} was written by a newer mxbench. Upgrade this one.")
+        are_sound = isinstance(self._notes["cases"], dict) and isinstance(self._notes.get("misshapen", []), list)
+        require(are_sound, "its notes are misshapen")
         self.commit: str = data["commit_hash"]
         self.machine: str = data["params"]["machine"]
         self.environment: str = data["env_name"]
@@ -64,29 +63,45 @@ class ResultFile:
         # Filtered as they are read, because a file from an earlier release can hold a secret.
         self._facts = {key: public_facts(facts_as_text(facts)) for key, facts in self._notes["facts"].items()}
         # asv's columns for each case, as they were read: statistics cannot be made again without their samples.
-        self._cells: dict[tuple[str, str], dict[str, Any]] = {}
-        self.measurements = {(r.benchmark, r.case): r for name in data["results"] for r in self._read_row(name)}
+        self._cells: dict[tuple[str, str], Cell] = {}
+        self.measurements: dict[tuple[str, str], Measurement] = {}
+        self._misshapen: set[str] = set()  # the benchmarks whose rows cannot be read
+        for name in data["results"]:
+            try:
+                self.measurements.update({(name, r.case): check_measurement(r) for r in self._read_row(name)})
+            except MISSHAPEN:
+                self._misshapen.add(name)
+        # A clause for each part that is left out.
+        self.problems = [f"its row for {name} is misshapen, and is left out" for name in sorted(self._misshapen)]
         # Readings that made way for ones of another version or under other conditions, oldest first.
-        self.replaced = [self._read_replaced(entry) for entry in self._notes["replaced"]]
+        self.replaced = [check_measurement(self._read_replaced(entry)) for entry in self._notes["replaced"]]
 
     @staticmethod
     def load(path: Path, units: Mapping[str, str] | None = None) -> "ResultFile":
-        data = read_json(path, ASV_FORMAT)
+        data = read_json(path, ASV_FORMAT, key="commit_hash")
         try:
             check_header(data)
-            file = ResultFile(path, data, units)
-            for measurement in (*file.measurements.values(), *file.replaced):
-                check_measurement(measurement)
-            return file
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            return ResultFile(path, data, units)
+        except MISSHAPEN as error:
             raise Damaged(f"it is not a result file ({type(error).__name__}: {error})") from error
 
     @staticmethod
-    def open(folder: Path, machine: str, where: Where, revision: Revision) -> "ResultFile":
-        """The stored file, or an empty one."""
+    def open(
+        folder: Path,
+        machine: str,
+        where: Where,
+        revision: Revision,
+        units: Mapping[str, str] | None = None,
+        to_write: bool = True,
+    ) -> "ResultFile":
+        """Return the stored file, or an empty one. A damaged file is set aside only if it is opened `to_write`."""
         path = folder / get_filename(machine, revision.commit, where.name)
         if path.exists():
-            return ResultFile.load(path)
+            try:
+                return ResultFile.load(path, units)
+            except Damaged as why:
+                if to_write:
+                    set_aside(path, why)
         data = {
             "version": ASV_FORMAT,
             "commit_hash": revision.commit,
@@ -112,6 +127,7 @@ class ResultFile:
         """Merge measurements in. Returns the earlier ones that moved to "replaced"."""
         moved = []
         for new in measurements:
+            self._set_row_aside(new.benchmark)
             self._rename_to_suit(new)
             row = [r for r in self.measurements.values() if r.benchmark == new.benchmark]
             old = self.measurements.get((new.benchmark, new.case))
@@ -132,9 +148,16 @@ class ResultFile:
                 elif old.facts != new.facts or (new.warnings and not old.warnings):
                     moved.append(self._retire(old))
             self.measurements[new.benchmark, new.case] = new
-            self._cells[new.benchmark, new.case] = _cell(new)
+            self._cells[new.benchmark, new.case] = cell_of(new)
             self._write_row(new.benchmark)
         return moved
+
+    def _set_row_aside(self, benchmark: str) -> None:
+        """Keep a misshapen row among the notes, since a new one is about to take its place."""
+        if benchmark in self._misshapen:
+            self._misshapen.remove(benchmark)
+            row, cases = self._data["results"].pop(benchmark), self._notes["cases"].pop(benchmark, None)
+            self._notes.setdefault("misshapen", []).append({"benchmark": benchmark, "row": row, "cases": cases})
 
     def _rename_to_suit(self, new: Measurement) -> None:
         """Give the new case's name to what is stored at its place in the grid, and to nothing else. A name gains or
@@ -147,14 +170,34 @@ class ResultFile:
             self.measurements[old.benchmark, name] = replace(old, case=name)
             self._cells[old.benchmark, name] = self._cells.pop((old.benchmark, old.case))
 
-    def keep_only(self, benchmarks: Iterable[str]) -> None:
-        for name in set(self._data["results"]) - set(benchmarks):
+    @property
+    def benchmarks(self) -> set[str]:
+        """The names of the rows."""
+        return set(self._data["results"])
+
+    def remove(self, benchmarks: Iterable[str]) -> None:
+        """Take these benchmarks out of what `save` writes, with their notes and their replaced readings."""
+        for name in benchmarks:
             del self._data["results"][name]
             self._notes["cases"].pop(name, None)
             self._notes["replaced"] = [entry for entry in self._notes["replaced"] if entry["benchmark"] != name]
 
     def save(self) -> None:
         write_json(self.path, self._data)
+
+    def for_asv(self) -> dict[str, Any]:
+        """Return the file's contents without the rows and cells on which asv's own commands would break."""
+        results = {}
+        for name in (name for name in self._data["results"] if name not in self._misshapen):
+            row = self._row(name)
+            results[name] = self._as_list({**row, **columns_of([usable(cell) for _, cell in cells_of(row)])})
+        return {**self._data, "results": results}
+
+    def _row(self, benchmark: str) -> Row:
+        return dict(zip(self._data["result_columns"], self._data["results"].get(benchmark, ()), strict=False))
+
+    def _as_list(self, row: Row) -> list[Any]:
+        return [row.get(column) for column in self._data["result_columns"]]
 
     def _retire(self, measurement: Measurement) -> Measurement:
         entry = {**vars(measurement), "facts": self._facts_key(measurement)}
@@ -175,11 +218,8 @@ class ResultFile:
         axes = axes_of([r.axes for r in measurements])
         by_place = {r.axes: self._cells[benchmark, r.case] for r in measurements}
         cells = [by_place.get(place, NOT_RUN) for place in itertools.product(*axes)]
-        row = {column: [cell.get(column) for cell in cells] for column in PER_CASE}
-        # asv reads a list of empty statistics as statistics.
-        row = {key: values for key, values in row.items() if key == "result" or any(v is not None for v in values)}
-        whole = {**row, "params": axes, "version": measurements[0].version, "started_at": int(time.time() * 1000)}
-        self._data["results"][benchmark] = [whole.get(column) for column in self._data["result_columns"]]
+        whole = {"params": axes, "version": measurements[0].version, "started_at": int(time.time() * 1000)}
+        self._data["results"][benchmark] = self._as_list({**whole, **columns_of(cells)})
         if "python" not in self._data["params"]:
             self._data["python"] = measurements[-1].facts.get("python", self._data["python"])
         self._notes["cases"][benchmark] = {r.case: self._note(r) for r in measurements}
@@ -206,21 +246,19 @@ class ResultFile:
         return Measurement(**{**entry, "facts": self._facts[entry["facts"]], "quartiles": quartiles})
 
     def _read_row(self, benchmark: str) -> Iterator[Measurement]:
-        row = dict(zip(self._data["result_columns"], self._data["results"][benchmark], strict=False))
-        places = list(itertools.product(*row.get("params") or []))
-        columns = [row.get(column) or [None] * len(places) for column in PER_CASE]
-        notes = self._notes["cases"].get(benchmark, {})
-        names = _noted_names(places, columns[0], notes) if notes else case_names(places)
-        for place, *values in zip(places, *columns, strict=True):
+        row, notes = self._row(benchmark), self._notes["cases"].get(benchmark, {})
+        cells = [(place, stored, usable(stored)) for place, stored in cells_of(row)]
+        places, results = [place for place, _, _ in cells], [cell["result"] for _, _, cell in cells]
+        names = _noted_names(places, results, notes) if notes else case_names(places)
+        for place, stored, cell in cells:
             if place not in names:
                 continue
-            case, cell = names[place], dict(zip(PER_CASE, values, strict=True))
-            value, low, high = cell["result"], cell["stats_q_25"], cell["stats_q_75"]
+            case, value, low, high = names[place], cell["result"], cell["stats_q_25"], cell["stats_q_75"]
             status = FAILED if value is None else OK if math.isfinite(value) else NOT_AVAILABLE
             if status == NOT_AVAILABLE and notes and case not in notes:
                 continue  # a gap in the grid
             note = notes.get(case, {})
-            self._cells[benchmark, case] = cell
+            self._cells[benchmark, case] = stored
             yield Measurement(
                 benchmark=benchmark,
                 case=case,
@@ -232,7 +270,7 @@ class ResultFile:
                 quartiles=(float(low), float(high)) if status == OK and low is not None else None,
                 samples=cell["samples"] or (),
                 number=cell["stats_number"] or 1,
-                note=str(note.get("note", "")),
+                note=oddity(stored) or str(note.get("note", "")),
                 warnings=note.get("warnings", ()),
                 work=note.get("work", {}),
                 facts=self._facts[note["facts"]] if "facts" in note else {},
@@ -264,23 +302,3 @@ def _usual_unit(benchmark: str) -> str:
     if last.startswith(("mem", "peakmem")):
         return "bytes"
     return "unit" if last.startswith("track") else UNITS.get(last, "seconds")
-
-
-def axes_of(places: Sequence[Sequence[str]]) -> list[list[str]]:
-    """The smallest grid that holds these places."""
-    return [list(dict.fromkeys(values)) for values in zip(*places, strict=True)]
-
-
-def _cell(measurement: Measurement) -> dict[str, Any]:
-    """asv writes NaN for n/a, and null for a failure."""
-    samples = list(measurement.samples)
-    stats = compute_stats(samples, measurement.number)[1] if samples else {}
-    return {
-        "result": math.nan if measurement.status == NOT_AVAILABLE else measurement.value,
-        "samples": samples or None,
-        **{f"stats_{name}": _short(stats.get(name)) for name in STATISTICS},
-    }
-
-
-def _short(value: float | None) -> float | None:
-    return float(f"{value:.6g}") if isinstance(value, float) else value

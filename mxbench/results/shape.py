@@ -29,7 +29,8 @@ def check_header(data: Mapping[str, Any]) -> None:
     require(is_amount(date) and 0 <= date <= LAST_DATE, f"{date!r:.40} is not a date in milliseconds since 1970")
 
 
-def check_measurement(measurement: Measurement) -> None:
+def check_measurement(measurement: Measurement) -> Measurement:
+    """Return the measurement, or raise ValueError if one of its fields is of the wrong kind."""
     texts = (
         measurement.benchmark,
         measurement.case,
@@ -50,6 +51,7 @@ def check_measurement(measurement: Measurement) -> None:
     are_amounts = set(map(type, numbers)) <= {int, float} and is_amount(sum(map(abs, numbers)))
     require(are_amounts, f"{where} has a number that no measurement gives")
     require(len(measurement.quartiles or (0, 0)) == 2 and isinstance(measurement.params, dict), f"{where} is misshapen")
+    return measurement
 
 
 def facts_as_text(facts: Mapping[str, Any]) -> dict[str, str]:

@@ -5,7 +5,6 @@ from dataclasses import MISSING, asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from .. import console
 from ..direction import DECLARE, Direction, is_worse
 from . import folder
 from .files import Damaged, read_json, set_aside, write_json
@@ -138,7 +137,7 @@ def store(results: Path, machine: Mapping[str, str], new: Sequence[Verdict]) -> 
     try:
         old = load(path) if path.exists() else []
     except Damaged as why:
-        console.warn(f"{path} is damaged: {why}. It is set aside as {set_aside(path).name}.")
+        set_aside(path, why)
         old = []
     kept: dict[object, Verdict] = {}
     for verdict in (*old, *new):

@@ -102,7 +102,7 @@ class Run:
         if self._options.stores and stored_under:
             pool = self._hardware.pool
             for machine in pool.widths if pool else [self._hardware.machine["machine"]]:
-                self._storage.repair(machine or None, stored_under)
+                self._storage.point_to_earlier_names(machine)
             self._storage.list_with_the_first_result(self.suites)
 
     def _launcher(self, launchers: list[Launcher], place: int) -> Launcher:

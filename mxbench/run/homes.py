@@ -1,6 +1,5 @@
 """Keeping a case on the card that measured it before, since equal cards differ by a few percent."""
 
-import contextlib
 import math
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -8,7 +7,6 @@ from ..cases import Job
 from ..measure.rounds import rivalry
 from ..pool.station import Build
 from ..results import folder
-from ..results.files import Damaged
 from ..results.measurement import CARD
 from ..results.result_file import ResultFile
 
@@ -49,6 +47,4 @@ def _nearest_files(builds: Sequence[Build], machine: str) -> Iterator[ResultFile
     distance = {commit[:8]: steps for steps, commit in enumerate(line)}
     paths = [path for path in folder.result_paths(project.results / machine) if path.stem[9:] == environment.name]
     paths.sort(key=lambda path: (distance.get(path.name[:8], math.inf), -path.stat().st_mtime))
-    for path in paths[:MOST_FILES]:
-        with contextlib.suppress(Damaged):
-            yield ResultFile.load(path)
+    return folder.readable_files(paths[:MOST_FILES])

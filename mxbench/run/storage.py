@@ -9,6 +9,7 @@ from .. import console
 from ..cases import Benchmark
 from ..locks import hold_results
 from ..results import folder
+from ..results.listed import Listed
 from ..results.measurement import Measurement, differences
 from ..results.result_file import ResultFile, Where
 from ..subject.environments import Environment
@@ -24,14 +25,14 @@ class Address:
     environment: Environment
     revision: Revision
 
-    def read(self) -> ResultFile:
-        """The stored file, or an empty one."""
+    def read(self, to_write: bool = False) -> ResultFile:
+        """Return the stored file, or an empty one. Only a holder of the results' lock may open it `to_write`."""
         environment, name = self.environment, self.machine["machine"]
         results = environment.project.results
         folder.check_machine(results, self.machine)
         params = folder.as_asv_described(results / name) | environment.asv_params()
         where = Where(environment.name, params, environment.requirements, environment.variables)
-        return ResultFile.open(results, name, where, self.revision)
+        return ResultFile.open(results, name, where, self.revision, Listed(results).units, to_write)
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,8 @@ class Storage:
         self._unlisted: Sequence[Benchmark] = ()
         self._written: dict[tuple[str, str, str], tuple[ResultFile, object]] = {}  # each with its stamp
 
-    def repair(self, machine: str | None, revisions: Sequence[Revision]) -> None:
-        """Before those commits' files are read. None is every machine."""
-        with hold_results(self._cache):
-            folder.repair(self._results, machine, [revision.commit for revision in revisions])
+    def point_to_earlier_names(self, machine: str) -> None:
+        """Tell the user of a history that a new machine could continue."""
         if not machine or (self._results / machine).exists():
             return
         # Those of stock asv, and the same model of card under the name for one card or for several.
@@ -85,7 +84,7 @@ class Storage:
         with hold_results(self._cache):
             file, stamp = self._written.get(key, (None, None))
             if not file or stamp != _stamp(file.path):  # another run has written it since
-                file = address.read()
+                file = address.read(to_write=True)
             if addition.with_memory:
                 folder.save_benchmarks(self._results, [addition.with_memory], only="gpu_memory")
             folder.save_machine(self._results, address.machine)
