@@ -23,11 +23,11 @@ from ..direction import DECLARE_AND_RUN, Direction
 from ..results import folder
 from ..results.files import write_json
 from ..results.listed import Listed
-from ..results.result_file import PER_CASE, ResultFile
+from ..results.result_file import ResultFile
+from ..results.rows import PER_CASE
 from ..subject.commits import branch_tips
 from ..subject.project import Project
 from .hooks import Original
-from .viewing import make_readable
 
 # Entities would not do: the site also uses the names as text, in links and in file names.
 LOOK_ALIKES = {"<": "‹", ">": "›", "&": "＆", '\\"': "”"}
@@ -36,7 +36,6 @@ ABSENT = "'default'"  # on the axis of a parameter that only some cases give
 
 
 def publish(original: Original, project: Project, **given: Any) -> Any:
-    make_readable(project)
     branch_tips(project)  # so that an unknown branch is named
     if isinstance(given.get("range_spec"), str):
         given["range_spec"] = project.versioned().commits(given["range_spec"])

@@ -171,6 +171,7 @@ def load_history(results: Path) -> tuple[list[Setup], list[str]]:
                         setups.setdefault(key, Setup(machine, verdict.environment)).verdicts.append(verdict)
                 else:
                     file = ResultFile.load(path, listed.units)
+                    problems += [f"{name}: {problem}." for problem in file.problems]
                     key = machine_folder.name, file.environment
                     setups.setdefault(key, Setup(machine, file.environment)).add(file, listed)
             except Damaged as why:
