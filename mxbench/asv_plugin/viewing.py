@@ -17,7 +17,7 @@ from ..locks import hold_checkout
 from ..measure.machine.device import choose_devices
 from ..pool.hardware import choose_hardware
 from ..results import folder, verdicts
-from ..results.files import Damaged
+from ..results.files import Damaged, backup_of
 from ..results.listed import Listed
 from ..results.measurement import OK, differences
 from ..results.result_file import ResultFile
@@ -54,11 +54,13 @@ def remove(original: Original, project: Project, **given: Any) -> Any:
     results = project.results
 
     def save(chosen: Results, _: str) -> None:
+        ResultFile.mend(results / chosen._filename)
         file = ResultFile.load(results / chosen._filename)
         file.remove(ResultFile.load(project.results / chosen._filename).benchmarks - chosen.get_all_result_keys())
         file.save()
 
     def rm(chosen: Results, _: str) -> None:
+        backup_of(results / chosen._filename).unlink(missing_ok=True)
         (results / chosen._filename).unlink()
 
     with (

@@ -66,8 +66,10 @@ def store_verdicts(
 
 
 def check_storable(project: Project, machine: Mapping[str, str], commits: Sequence[str] = ("",)) -> None:
-    """Refuse, before any measuring, what would keep a verdict on one of these commits from being stored."""
+    """Make the folder ready, and refuse whatever would keep a verdict on one of these commits from being stored."""
     folder.check_machine(project.results, machine)
+    with hold_results(project.cache):
+        folder.back_up(project.results)
     for path in verdicts.paths(project.results / machine["machine"]):
         if path.name.startswith(tuple(commit[:8] for commit in commits)):
             with contextlib.suppress(Damaged):  # which is set aside then, unlike a file of a newer format

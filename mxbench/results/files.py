@@ -68,10 +68,17 @@ def _write_stream(path: Path, content: bytes) -> None:
         raise UserError(f"Could not write {path}: {error.strerror}.") from error
 
 
-def write_json(path: Path, data: Any, indent: int | None = None) -> None:
+def write_json(path: Path, data: Any, indent: int | None = None, with_backup: bool = False) -> None:
+    """Write a file unless it has this content already. It goes before its backup, so it is never the older one."""
     content = (json.dumps(data, indent=indent, sort_keys=indent is not None) + "\n").encode()
-    if not path.is_file() or path.read_bytes() != content:
-        write_atomically(path, content)
+    for each in (path, backup_of(path)) if with_backup else (path,):
+        if not each.is_file() or each.read_bytes() != content:
+            write_atomically(each, content)
+
+
+def backup_of(path: Path) -> Path:
+    """Name the copy that we keep of a file which stock asv may rewrite. asv passes over that name."""
+    return path.with_suffix(".mxbench")
 
 
 def read_json(path: Path, version: int, whose: str = "asv's", key: str = "version") -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..cases import Benchmark
 from ..errors import UserError
-from .files import Damaged, Foreign, read_json, set_aside, write_json
+from .files import Damaged, Foreign, backup_of, read_json, remove_abandoned, set_aside, write_atomically, write_json
 from .result_file import ASV_FORMAT, ResultFile
 
 MACHINE_FORMAT = 1
@@ -46,7 +46,12 @@ def readable_files(paths: Iterable[Path], units: Mapping[str, str] | None = None
 
 
 def read_machine(folder: Path) -> dict[str, Any]:
-    return _read_machine_file(folder / "machine.json")
+    """Read a machine's description, with what we had said of its device before stock asv rewrote the file."""
+    machine = _read_machine_file(folder / "machine.json")
+    if "device" not in machine:
+        with contextlib.suppress(Damaged, FileNotFoundError):
+            return _read_machine_file(backup_of(folder / "machine.json")) | machine
+    return machine
 
 
 def _read_machine_file(path: Path) -> dict[str, Any]:
@@ -86,6 +91,21 @@ def _read_before_writing(path: Path, read: Callable[[Path], dict[str, Any]], is_
         return {}
 
 
+def back_up(results: Path) -> None:
+    """Give every file of ours its backup, whatever its machine, since one stock `asv rm` can rewrite them all. A
+    file that cannot be read or copied is left as it is, and temporary files that a kill has left are removed."""
+    remove_abandoned(results)
+    for folder in machine_folders(results):
+        remove_abandoned(folder)
+        for path in result_paths(folder):
+            with contextlib.suppress(Damaged, UserError, OSError):
+                ResultFile.back_up(path)
+        path = folder / "machine.json"
+        with contextlib.suppress(Damaged, UserError, OSError):
+            if not backup_of(path).exists() and "device" in _read_machine_file(path):
+                write_atomically(backup_of(path), path.read_bytes())
+
+
 def check_machine(results: Path, machine: Mapping[str, str]) -> None:
     """Refuse a name whose history was measured on another kind of device."""
     folder = results / machine["machine"]
@@ -101,7 +121,7 @@ def as_asv_described(folder: Path) -> dict[str, Any]:
     """A machine whose history stock asv began; empty for any other. asv's site continues a line only where new
     results repeat this description."""
     with contextlib.suppress(Damaged, FileNotFoundError):
-        stored = read_machine(folder)
+        stored = _read_machine_file(folder / "machine.json")
         if "arch" in stored and "device" not in stored:
             return {key: value for key, value in stored.items() if key != "version"}
     return {}
@@ -111,7 +131,7 @@ def save_machine(results: Path, machine: Mapping[str, str]) -> None:
     path = results / machine["machine"] / "machine.json"
     _read_before_writing(path, _read_machine_file, is_due=True)
     if not as_asv_described(path.parent):
-        write_json(path, {**machine, "version": MACHINE_FORMAT}, indent=4)
+        write_json(path, {**machine, "version": MACHINE_FORMAT}, indent=4, with_backup=True)
 
 
 def read_listed(results: Path) -> dict[str, Mapping[str, Any]]:

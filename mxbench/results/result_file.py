@@ -1,12 +1,16 @@
 """The results of one commit on one machine in one environment.
 
-asv's keys hold the numbers. The key "mxbench", which asv ignores, holds what explains them.
+asv's keys hold the numbers. The key "mxbench" holds the notes that explain them. Stock asv drops that key whenever it
+writes the file, so each file has a backup, as we last wrote it. A file that has the key is whole by itself. One that
+lacks it gets back the notes of those numbers that are still ours.
 """
 
+import contextlib
 import hashlib
 import itertools
 import json
 import math
+import operator
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,13 +23,13 @@ from ..cases import UNITS, case_name, case_names
 from ..errors import UserError
 from ..privacy import public_facts
 from ..subject.git import Revision
-from .files import Damaged, read_json, set_aside, write_json
+from . import rows
+from .files import Damaged, backup_of, read_json, set_aside, write_atomically, write_json
 from .measurement import FAILED, NOT_AVAILABLE, OK, Measurement
-from .rows import COLUMNS, NOT_RUN, Cell, Row, axes_of, cell_of, cells_of, columns_of, oddity, usable
 from .shape import LAST_DATE, check_header, check_measurement, facts_as_text, require
 
 ASV_FORMAT = 2
-FORMAT = 1
+FORMAT = 2  # of the notes; those of format 1 are the same, and have no backup
 MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, OverflowError)  # what data of the wrong shape raises
 
 
@@ -43,6 +47,7 @@ class ResultFile:
     def __init__(self, path: Path, data: dict[str, Any], units: Mapping[str, str] | None = None) -> None:
         """`units` are by benchmark, for results that asv itself stored."""
         self.path, self._data, self._units = path, data, units or {}
+        self._has_notes = "mxbench" in data
         self._notes = data.setdefault("mxbench", {"format": FORMAT})
         for key, empty in (("facts", {}), ("cases", {}), ("replaced", [])):
             self._notes.setdefault(key, empty)
@@ -63,7 +68,7 @@ class ResultFile:
         # Filtered as they are read, because a file from an earlier release can hold a secret.
         self._facts = {key: public_facts(facts_as_text(facts)) for key, facts in self._notes["facts"].items()}
         # asv's columns for each case, as they were read: statistics cannot be made again without their samples.
-        self._cells: dict[tuple[str, str], Cell] = {}
+        self._cells: dict[tuple[str, str], rows.Cell] = {}
         self.measurements: dict[tuple[str, str], Measurement] = {}
         self._misshapen: set[str] = set()  # the benchmarks whose rows cannot be read
         for name in data["results"]:
@@ -78,6 +83,19 @@ class ResultFile:
 
     @staticmethod
     def load(path: Path, units: Mapping[str, str] | None = None) -> "ResultFile":
+        """Read a file, and its backup if stock asv has dropped the notes."""
+        file, backup = ResultFile._load_alone(path, units), backup_of(path)
+        if file._has_notes or not backup.exists():
+            return file
+        try:
+            ours = ResultFile._load_alone(backup, units)
+        except Damaged:
+            file.problems.append(f"its notes are left out, since {backup.name} is damaged")
+            return file
+        return file._with_notes_of(ours) if ours.commit == file.commit else file
+
+    @staticmethod
+    def _load_alone(path: Path, units: Mapping[str, str] | None = None) -> "ResultFile":
         data = read_json(path, ASV_FORMAT, key="commit_hash")
         try:
             check_header(data)
@@ -96,12 +114,10 @@ class ResultFile:
     ) -> "ResultFile":
         """Return the stored file, or an empty one. A damaged file is set aside only if it is opened `to_write`."""
         path = folder / get_filename(machine, revision.commit, where.name)
-        if path.exists():
-            try:
-                return ResultFile.load(path, units)
-            except Damaged as why:
-                if to_write:
-                    set_aside(path, why)
+        if to_write:
+            ResultFile.mend(path)
+        with contextlib.suppress(Damaged, FileNotFoundError):
+            return ResultFile.load(path, units)
         data = {
             "version": ASV_FORMAT,
             "commit_hash": revision.commit,
@@ -111,7 +127,7 @@ class ResultFile:
             "python": where.params.get("python", "3"),
             "requirements": dict(where.requirements),
             "env_vars": dict(where.variables),
-            "result_columns": COLUMNS,
+            "result_columns": rows.COLUMNS,
             "results": {},
             "durations": {},
             "mxbench": {
@@ -122,6 +138,65 @@ class ResultFile:
             },
         }
         return ResultFile(path, data)
+
+    @staticmethod
+    def mend(path: Path) -> None:
+        """Set aside what is damaged of a file and its backup, before they are written. A sound backup takes the place
+        of a damaged file."""
+        backup = backup_of(path)
+        for each in filter(Path.exists, (backup, path)):
+            try:
+                ResultFile._load_alone(each)
+            except Damaged as why:
+                set_aside(each, why)
+                if backup.exists():
+                    write_atomically(path, backup.read_bytes())
+
+    @staticmethod
+    def back_up(path: Path) -> None:
+        """Copy a file whose notes have no backup yet, as in format 1, or one that a kill has left behind."""
+        backup = backup_of(path)
+        if backup.exists() and backup.stat().st_size == path.stat().st_size:
+            return
+        content = path.read_bytes()
+        if b'"mxbench"' in content and ResultFile._load_alone(path)._has_notes:  # the search spares most parsing
+            write_atomically(backup, content)
+
+    def _with_notes_of(self, ours: "ResultFile") -> "ResultFile":
+        """Join this file, which stock asv has rewritten, with its backup. What asv has removed stays removed."""
+        ours.remove(ours.benchmarks - self.benchmarks)
+        readable = ours.benchmarks - ours._misshapen - self._misshapen
+        same = {name for name in readable if rows.is_same_run(self._row(name), ours._row(name))}
+        results = {**self._data["results"], **{name: self._as_list(ours._row(name)) for name in same}}
+        notes = {**ours._notes, "cases": {name: cases for name, cases in ours._notes["cases"].items() if name in same}}
+        file = ResultFile(self.path, {**self._data, "results": results, "mxbench": notes}, self._units)
+        measured_again: dict[str, list[Measurement]] = {}
+        for old in (old for old in ours.measurements.values() if old.benchmark not in same and old.facts):
+            measured_again.setdefault(old.benchmark, []).append(old)
+        displaced = [old for row in measured_again.values() for old in file._restore_unreplaced(row, ours._cells)]
+        file._retire([old for old in displaced if old.status == OK])
+        return file
+
+    def _restore_unreplaced(
+        self, ours: Sequence[Measurement], cells: Mapping[tuple[str, str], rows.Cell]
+    ) -> list[Measurement]:
+        """Restore those of our measurements that are provably still in a row of which stock asv has measured some
+        cases again. Return the others. `cells` are those of our measurements."""
+        name, version, unit = ours[0].benchmark, ours[0].version, ours[0].unit
+        now = {r.axes: r for r in self.measurements.values() if (r.benchmark, r.version) == (name, version)}
+        kept = {
+            old.axes: old
+            for old in ours
+            if old.axes in now and rows.is_same_timing(cells[name, old.case], self._cells[name, now[old.axes].case])
+        }
+        if len(kept) in (0, len(now)):  # asv has replaced something, so a row that looks the same proves nothing
+            return list(ours)
+        for place, theirs in now.items():
+            self.measurements[name, theirs.case] = replace(kept.get(place, theirs), case=theirs.case, unit=unit)
+            if place in kept:  # asv rounds its statistics, and drops its samples
+                self._cells[name, theirs.case] = cells[name, kept[place].case]
+        self._write_row(name, self._row(name).get("started_at"))
+        return [old for old in ours if old.axes not in kept]
 
     def add(self, measurements: Iterable[Measurement], append: bool = False) -> list[Measurement]:
         """Merge measurements in. Returns the earlier ones that moved to "replaced"."""
@@ -137,7 +212,7 @@ class ResultFile:
             ):  # asv keeps one version a benchmark
                 if new.status != OK and any(r.status == OK for r in row):
                     continue
-                moved += [self._retire(r) for r in row if r.status == OK]
+                moved += self._retire([r for r in row if r.status == OK])
                 for measurement in row:
                     del self.measurements[measurement.benchmark, measurement.case]
             elif old and old.status == OK:
@@ -146,10 +221,10 @@ class ResultFile:
                 if append and old.samples and old.facts == new.facts:
                     new = old.pooled_with(new)
                 elif old.facts != new.facts or (new.warnings and not old.warnings):
-                    moved.append(self._retire(old))
+                    moved += self._retire([old])
             self.measurements[new.benchmark, new.case] = new
-            self._cells[new.benchmark, new.case] = cell_of(new)
-            self._write_row(new.benchmark)
+            self._cells[new.benchmark, new.case] = rows.cell_of(new)
+            self._write_row(new.benchmark, int(time.time() * 1000))
         return moved
 
     def _set_row_aside(self, benchmark: str) -> None:
@@ -183,43 +258,46 @@ class ResultFile:
             self._notes["replaced"] = [entry for entry in self._notes["replaced"] if entry["benchmark"] != name]
 
     def save(self) -> None:
-        write_json(self.path, self._data)
+        self._notes["format"] = FORMAT
+        write_json(self.path, self._data, with_backup=True)
 
     def for_asv(self) -> dict[str, Any]:
         """Return the file's contents without the rows and cells on which asv's own commands would break."""
         results = {}
         for name in (name for name in self._data["results"] if name not in self._misshapen):
             row = self._row(name)
-            results[name] = self._as_list({**row, **columns_of([usable(cell) for _, cell in cells_of(row)])})
+            results[name] = self._as_list({**row, **rows.columns_of([rows.usable(cell) for _, cell in rows.cells_of(row)])})
         return {**self._data, "results": results}
 
-    def _row(self, benchmark: str) -> Row:
+    def _row(self, benchmark: str) -> rows.Row:
         return dict(zip(self._data["result_columns"], self._data["results"].get(benchmark, ()), strict=False))
 
-    def _as_list(self, row: Row) -> list[Any]:
+    def _as_list(self, row: rows.Row) -> list[Any]:
         return [row.get(column) for column in self._data["result_columns"]]
 
-    def _retire(self, measurement: Measurement) -> Measurement:
-        entry = {**vars(measurement), "facts": self._facts_key(measurement)}
-        del entry["reprs"], entry["processes"], entry["peaks"], entry["queueing"], entry["higher_is_better"]
-        same = ("benchmark", "case", "version", "facts")
-        others = [e for e in self._notes["replaced"] if any(e[key] != entry[key] for key in same)]
-        self._notes["replaced"] = [*others, entry]
+    def _retire(self, measurements: list[Measurement]) -> list[Measurement]:
+        """Put these among the replaced readings, each in the place of an earlier one under the same conditions."""
+        identity = operator.itemgetter("benchmark", "case", "version", "facts")
+        new = [{**vars(measurement), "facts": self._facts_key(measurement)} for measurement in measurements]
+        for entry in new:
+            del entry["reprs"], entry["processes"], entry["peaks"], entry["queueing"], entry["higher_is_better"]
+        taken = set(map(identity, new))
+        self._notes["replaced"] = [*(entry for entry in self._notes["replaced"] if identity(entry) not in taken), *new]
         self.replaced = [self._read_replaced(entry) for entry in self._notes["replaced"]]
-        return measurement
+        return measurements
 
     def _facts_key(self, measurement: Measurement) -> str:
         key = hashlib.sha256(json.dumps(measurement.facts, sort_keys=True).encode()).hexdigest()[:8]
         self._notes["facts"][key] = self._facts[key] = dict(measurement.facts)
         return key
 
-    def _write_row(self, benchmark: str) -> None:
+    def _write_row(self, benchmark: str, started_at: int | None) -> None:
         measurements = [r for r in self.measurements.values() if r.benchmark == benchmark]
-        axes = axes_of([r.axes for r in measurements])
+        axes = rows.axes_of([r.axes for r in measurements])
         by_place = {r.axes: self._cells[benchmark, r.case] for r in measurements}
-        cells = [by_place.get(place, NOT_RUN) for place in itertools.product(*axes)]
-        whole = {"params": axes, "version": measurements[0].version, "started_at": int(time.time() * 1000)}
-        self._data["results"][benchmark] = self._as_list({**whole, **columns_of(cells)})
+        cells = [by_place.get(place, rows.NOT_RUN) for place in itertools.product(*axes)]
+        whole = {"params": axes, "version": measurements[0].version, "started_at": started_at}
+        self._data["results"][benchmark] = self._as_list({**whole, **rows.columns_of(cells)})
         if "python" not in self._data["params"]:
             self._data["python"] = measurements[-1].facts.get("python", self._data["python"])
         self._notes["cases"][benchmark] = {r.case: self._note(r) for r in measurements}
@@ -247,7 +325,7 @@ class ResultFile:
 
     def _read_row(self, benchmark: str) -> Iterator[Measurement]:
         row, notes = self._row(benchmark), self._notes["cases"].get(benchmark, {})
-        cells = [(place, stored, usable(stored)) for place, stored in cells_of(row)]
+        cells = [(place, stored, rows.usable(stored)) for place, stored in rows.cells_of(row)]
         places, results = [place for place, _, _ in cells], [cell["result"] for _, _, cell in cells]
         names = _noted_names(places, results, notes) if notes else case_names(places)
         for place, stored, cell in cells:
@@ -270,7 +348,7 @@ class ResultFile:
                 quartiles=(float(low), float(high)) if status == OK and low is not None else None,
                 samples=cell["samples"] or (),
                 number=cell["stats_number"] or 1,
-                note=oddity(stored) or str(note.get("note", "")),
+                note=rows.oddity(stored) or str(note.get("note", "")),
                 warnings=note.get("warnings", ()),
                 work=note.get("work", {}),
                 facts=self._facts[note["facts"]] if "facts" in note else {},

@@ -1,6 +1,7 @@
 """A benchmark's row in one of asv's result files: a grid of parameters, with a cell of columns at each place."""
 
 import itertools
+import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -85,6 +86,23 @@ def cell_of(measurement: Measurement) -> Cell:
         "samples": samples or None,
         **{f"stats_{name}": _short(stats.get(name)) for name in STATISTICS},
     }
+
+
+def is_same_run(one: Row, other: Row) -> bool:
+    """Say whether two rows hold the same numbers from the same run. Stock asv dates a row anew whenever it measures
+    any of its cases, and otherwise only rounds its statistics."""
+
+    def identity(row: Row) -> str:
+        cells = [(place, cell["result"]) for place, cell in cells_of(row)]
+        return json.dumps([row.get("started_at"), row.get("version"), cells])  # as text, in which NaN equals NaN
+
+    return identity(one) == identity(other)
+
+
+def is_same_timing(one: Cell, other: Cell) -> bool:
+    """Say whether two cells hold one and the same set of samples. Only a timing can tell: a track_* that is
+    measured again may well give the same number."""
+    return bool(one["stats_repeat"]) and all(one[name] == other[name] for name in ("result", "stats_repeat"))
 
 
 def _short(value: float | None) -> float | None:

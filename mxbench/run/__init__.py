@@ -53,6 +53,8 @@ class Run:
         self._open.close()
 
     def choose(self, revisions: Sequence[Revision | None], selection: Selection) -> None:
+        if self._stores(revisions):
+            self._storage.back_up()
         launcher = self._launchers[0][0]
         self.suites = find_suites(selection, (launcher, revisions if launcher.environment.has_commits else [None]))
         self.jobs = choose_jobs(launcher, self.suites, selection, strict=False)
@@ -96,10 +98,12 @@ class Run:
             return 1
         return BUILDS_IN_A_GROUP if installs else COMMITS_IN_A_GROUP
 
+    def _stores(self, revisions: Sequence[Revision | None]) -> bool:
+        return self._options.stores and any(revision or self._options.claimed for revision in revisions)
+
     def _prepare_storage(self, revisions: Sequence[Revision | None]) -> None:
         self._storage.forget_files()
-        stored_under = [each for revision in revisions if (each := revision or self._options.claimed)]
-        if self._options.stores and stored_under:
+        if self._stores(revisions):
             pool = self._hardware.pool
             for machine in pool.widths if pool else [self._hardware.machine["machine"]]:
                 self._storage.point_to_earlier_names(machine)

@@ -50,6 +50,10 @@ class Storage:
         self._unlisted: Sequence[Benchmark] = ()
         self._written: dict[tuple[str, str, str], tuple[ResultFile, object]] = {}  # each with its stamp
 
+    def back_up(self) -> None:
+        with hold_results(self._cache):
+            folder.back_up(self._results)
+
     def point_to_earlier_names(self, machine: str) -> None:
         """Tell the user of a history that a new machine could continue."""
         if not machine or (self._results / machine).exists():
