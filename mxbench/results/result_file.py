@@ -297,6 +297,10 @@ class ResultFile:
         by_place = {r.axes: self._cells[benchmark, r.case] for r in measurements}
         cells = [by_place.get(place, rows.NOT_RUN) for place in itertools.product(*axes)]
         whole = {"params": axes, "version": measurements[0].version, "started_at": started_at}
+        before = self._row(benchmark)
+        if before.get("version") == whole["version"]:  # stock asv's duration and profile stay
+            whole = {**before, **whole}
+        self._data["result_columns"] = list(dict.fromkeys([*self._data["result_columns"], *rows.COLUMNS]))
         self._data["results"][benchmark] = self._as_list({**whole, **rows.columns_of(cells)})
         if "python" not in self._data["params"]:
             self._data["python"] = measurements[-1].facts.get("python", self._data["python"])
