@@ -67,6 +67,7 @@ def store_verdicts(
 
 def check_storable(project: Project, machine: Mapping[str, str], commits: Sequence[str] = ("",)) -> None:
     """Make the folder ready, and refuse whatever would keep a verdict on one of these commits from being stored."""
+    folder.check_writable(project.results, [machine["machine"]])
     folder.check_machine(project.results, machine)
     with hold_results(project.cache):
         folder.back_up(project.results)

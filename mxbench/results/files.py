@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -109,3 +110,16 @@ def check_writable(path: Path) -> None:
     folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
         raise UserError(f"Cannot write {path}: it is a folder, or {folder} is not a folder that you may write to.")
+
+
+def check_folder_writable(folder: Path) -> None:
+    """Refuse a folder in which no file can be made, or which cannot be made itself. This tries it, since the
+    permissions do not tell what a network's file server allows."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UserError(
+            f"Cannot store results in {folder}, since nothing can be written into {nearest}: {error.strerror}. "
+            'Make it writable, or choose another "results_dir".'
+        ) from error

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..cases import Benchmark
 from ..errors import UserError
+from . import files
 from .files import Damaged, Foreign, backup_of, read_json, remove_abandoned, set_aside, write_atomically, write_json
 from .result_file import ASV_FORMAT, ResultFile
 
@@ -89,6 +90,12 @@ def _read_before_writing(path: Path, read: Callable[[Path], dict[str, Any]], is_
         if is_due:
             set_aside(path, why)
         return {}
+
+
+def check_writable(results: Path, machines: Iterable[str] = ()) -> None:
+    """Refuse a folder in which these machines' results could not be stored."""
+    for folder in (results, *(results / machine for machine in machines)):
+        files.check_folder_writable(folder)
 
 
 def back_up(results: Path) -> None:

@@ -54,6 +54,7 @@ class Run:
 
     def choose(self, revisions: Sequence[Revision | None], selection: Selection) -> None:
         if self._stores(revisions):
+            self._storage.check_writable(self._hardware.machines or [self._hardware.machine])
             self._storage.back_up()
         launcher = self._launchers[0][0]
         self.suites = find_suites(selection, (launcher, revisions if launcher.environment.has_commits else [None]))
@@ -104,6 +105,7 @@ class Run:
     def _prepare_storage(self, revisions: Sequence[Revision | None]) -> None:
         self._storage.forget_files()
         if self._stores(revisions):
+            self._storage.check_writable(self._hardware.machines)  # a cluster may have named its own by now
             pool = self._hardware.pool
             for machine in pool.widths if pool else [self._hardware.machine["machine"]]:
                 self._storage.point_to_earlier_names(machine)

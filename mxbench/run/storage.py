@@ -1,7 +1,7 @@
 """Writing a run's results, beside other runs that may write the same files."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +49,9 @@ class Storage:
         self._warned: set[str] = set()
         self._unlisted: Sequence[Benchmark] = ()
         self._written: dict[tuple[str, str, str], tuple[ResultFile, object]] = {}  # each with its stamp
+
+    def check_writable(self, machines: Iterable[Mapping[str, str]]) -> None:
+        folder.check_writable(self._results, [machine["machine"] for machine in machines])
 
     def back_up(self) -> None:
         with hold_results(self._cache):
