@@ -23,6 +23,7 @@ from ..measure.machine.device import Device, asks_for_several, requested_device
 from ..measure.settings import worker_environ
 from ..pool.hardware import Hardware
 from ..privacy import shown
+from ..results import folder
 from ..results.files import check_writable, write_atomically
 from ..results.measurement import FAILED
 from ..subject.commits import fetch
@@ -133,6 +134,7 @@ def _check_storing(project: Project, arguments: argparse.Namespace, base: Wanted
         raise errors.UserError("--store needs a base that is an ancestor of the head: the older commit comes first.")
     if base.overrides or head.overrides or base.mxnet != head.mxnet:
         raise errors.UserError("--store is for sides that differ only in their commit. Leave out their own settings.")
+    folder.check_writable(project.results, [head.hardware.machine["machine"]])  # a cluster has named no machine yet
     for machine in head.hardware.machines:
         check_storable(project, machine, [head.revision.commit])
 
