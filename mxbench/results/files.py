@@ -32,7 +32,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
     The file keeps its permissions. A symbolic link stays, and its target is replaced.
     """
-    if STREAM.match(str(path.absolute())) or (path.exists() and not path.is_file()):
+    if is_stream(path):
         _write_stream(path, content)
         return
     target = Path(os.path.realpath(path))
@@ -59,6 +59,11 @@ def remove_abandoned(folder: Path) -> None:
         with contextlib.suppress(OSError):
             if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
                 path.unlink()
+
+
+def is_stream(path: Path) -> bool:
+    """Tell whether a path is a pipe, a device or a descriptor, which is appended to and never replaced."""
+    return bool(STREAM.match(str(path.absolute()))) or (path.exists() and not path.is_file())
 
 
 def _write_stream(path: Path, content: bytes) -> None:
