@@ -180,14 +180,22 @@ class Launcher:
 
     def facts(self, framework: str) -> dict[str, str]:
         """All that could explain a change in a result, besides the subject."""
-        started, is_ordinary = self._start(framework), framework == ANY_FRAMEWORK
-        settings = describe_settings(started.server.environ, self.device, is_ordinary)
+        started = self._start(framework)
+        return self._own_facts(framework, started.server.environ) | self.environment.conditions(started.facts)
+
+    def facts_without_starting(self, framework: str) -> dict[str, str]:
+        """Return the facts of the machine and of the user's variables, for which nothing needs to be built."""
+        return self._own_facts(framework, self.environ if framework == ANY_FRAMEWORK else self._steps_environ)
+
+    def _own_facts(self, framework: str, environ: Mapping[str, str]) -> dict[str, str]:
+        is_ordinary = framework == ANY_FRAMEWORK
+        settings = describe_settings(environ, self.device, is_ordinary)
         if is_ordinary and self.project.config.launch_method == "forkserver":
             settings["launch_method"] = "forkserver"  # MXNet's own operators have one thread after a fork
         facts = {"cpu": cpu_model(), "kernel": platform.release(), **settings}
         if (gpu := self.device.gpu) and self.card:
             facts.update(card=gpu.name, card_id=gpu.short_id, driver_cuda=gpu.cuda, **self.card.facts())
-        return facts | self.environment.conditions(started.facts)
+        return facts
 
     @contextlib.contextmanager
     def worker(
