@@ -8,12 +8,14 @@ shows as its spread, and not as a change.
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from .. import console
 from ..cases import Benchmark, Job
 from ..measure.choosing import Selection, choose_jobs, find_suites
 from ..measure.launcher import Launcher
 from ..pool.hardware import Hardware
+from ..pool.slurm import Slurm
 from ..subject.building import BuildFailed
 from ..subject.environments import Environment
 from ..subject.git import Revision
@@ -33,7 +35,8 @@ class Run:
     def __init__(
         self, project: Project, hardware: Hardware, environments: Sequence[Environment], options: Options
     ) -> None:
-        self._project, self._hardware, self._options = project, hardware, options
+        self._project, self._hardware = project, hardware
+        self._options = replace(options, on_any_node=isinstance(hardware.pool, Slurm))
         # For each environment, one for each commit that it holds at once.
         self._launchers = [[hardware.launcher(each, timeout=options.timeout)] for each in environments]
         self._open = contextlib.ExitStack()

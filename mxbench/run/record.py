@@ -1,5 +1,6 @@
 """One commit in one environment during a run: what is stored of it, and what the run has added."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,8 @@ from .storage import Addition, Address, Storage
 
 DOES_NOT_BUILD = "the commit does not build"
 OUT_OF_TIME = "it did not fit into --max-time; --skip-existing goes on from here"
+OF_A_NODE = {"cpu", "kernel", "driver", "driver_cuda", "power_limit"}  # the facts in which a cluster's nodes differ
+SET_BY_US = {"MXNET_USE_FUSION"}  # under an old driver, once the framework has started
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Options:
     claimed: Revision | None = None
     deadline: Deadline = field(default_factory=Deadline)
     on_any_card: bool = False  # whether what another of the machine's equal cards has stored counts as stored
+    on_any_node: bool = False  # likewise for a cluster's other nodes, unless their driver or kernel was older
     shows_output: bool = False  # what every case prints, as with `asv run --show-stderr`
 
 
@@ -92,18 +96,32 @@ class Record:
         return [*asked, unasked] if unasked else asked
 
     def _known(self, job: Job, series: str) -> Measurement | None:
-        """Before a commit is built its facts are unknown, and a build can take too long to be made for them."""
+        """Return what this run has measured of a series, or else a stored measurement that is to be skipped."""
         suite, key = job.case.suite, _key(job, series)
         old = self.file.measurements.get(key) if self.file and self._options.skip else None
         if key in self.found.measurements or not old or self.launcher.skips(job.case):
             return self.found.measurements.get(key)
-        is_current = old.version == suite.stored_version(series)
+        is_skipped = old.version == suite.stored_version(series) and old.status in self._options.skip
+        return old if is_skipped and not old.may_pass and self._has_conditions(suite, old.facts) else None
+
+    def _has_conditions(self, suite: Benchmark, stored: Mapping[str, str]) -> bool:
+        """Say whether these facts still hold. A build can take hours, so before it only those count that need none."""
+        launcher = self.launcher.for_suite(suite)
         if self.code:
-            facts, ignored = self.launcher.for_suite(suite).facts(suite.framework), {CARD: ""}
-            is_current &= (
-                {**old.facts, **ignored} == facts | ignored if self._options.on_any_card else old.facts == facts
-            )
-        return old if is_current and old.status in self._options.skip and not old.may_pass else None
+            now = launcher.facts(suite.framework)
+            names = {*now, *stored}
+        elif stored:
+            now = launcher.facts_without_starting(suite.framework)
+            names = {*now, *filter(str.isupper, stored.keys() - SET_BY_US)}
+        else:  # stock asv records none, and neither does a build that failed
+            return True
+        if self._options.on_any_node and not (CARD in now and now[CARD] == stored.get(CARD)):
+            if _software(now) > _software(stored):
+                return False
+            names -= OF_A_NODE
+        if self._options.on_any_card:
+            names.discard(CARD)
+        return all(now.get(name) == stored.get(name) for name in names)
 
     def add_entry(self, entry: Entry) -> None:
         """A time that the run has taken already is pooled with the new one, unless the card was another."""
@@ -138,3 +156,8 @@ class Record:
 
 def _key(job: Job, series: str) -> tuple[str, str]:
     return job.case.benchmark(series), job.case.name
+
+
+def _software(facts: Mapping[str, str]) -> list[list[int]]:
+    """Give a key that orders nodes by the age of their driver, and then of their kernel."""
+    return [[*map(int, re.findall(r"[0-9]+", facts.get(name, "")))] for name in ("driver_cuda", "driver", "kernel")]
