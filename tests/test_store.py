@@ -73,7 +73,7 @@ def test_a_full_disk_leaves_the_file_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(UserError, match="No space left"):
         store(tmp_path, measurement(case="n=2"))
-    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+    assert path.read_bytes() == before and sorted(path.parent.iterdir()) == [path, path.with_suffix(".mxbench")]
 
 
 def test_a_full_disk_leaves_the_target_of_a_link_as_it_was(tmp_path):
@@ -140,8 +140,8 @@ def test_any_damage_is_set_aside_under_a_new_name(tmp_path, content):
     for number in (1, 2):
         path = store(tmp_path, measurement()).path
         path.write_bytes(content)
-        folder.repair(tmp_path)
-        assert not path.exists() and Path(f"{path}.damaged-{number}").read_bytes() == content
+        assert len(store(tmp_path, measurement(case="n=2")).measurements) == 2
+        assert Path(f"{path}.damaged-{number}").read_bytes() == content
 
 
 def places(data, path=()):
@@ -186,15 +186,16 @@ def test_a_file_that_an_editor_saved_again_is_no_damage(tmp_path, encoding):
     file.path.write_bytes(
         json.dumps(json.loads(file.path.read_text()), indent=1).replace("\n", "\r\n").encode(encoding)
     )
-    folder.repair(tmp_path)
-    assert json.loads(file.path.read_text("utf-8")) and ResultFile.load(file.path).measurements == file.measurements
+    assert ResultFile.load(file.path).measurements == file.measurements
+    store(tmp_path, measurement(case="n=2"))
+    assert json.loads(file.path.read_text("utf-8")) and not list(tmp_path.glob("*/*.damaged-*"))
 
 
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     path = store(tmp_path, measurement()).path
-    path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
+    path.write_text(path.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(UserError, match="newer mxbench"):
-        folder.repair(tmp_path)
+        store(tmp_path, measurement())
     assert path.exists()
 
 
