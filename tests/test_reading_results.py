@@ -58,7 +58,7 @@ def test_asvs_commands_show_the_numbers_and_change_nothing(shared):
 
 
 def test_the_dashboard_says_why_a_cell_has_no_number(shared):
-    lines = [line for line in shared.reported() if line["subject"] == "" and line["commit"] == shared.commits[1]]
+    lines = [line for line in shared.reported() if line["commit"] == shared.commits[1]]
     assert [line["value"] and float(line["value"]) for line in lines] == [1, "", "", "", "", 6]
     assert (lines[1]["status"], lines[1]["note"]) == ("n/a", "asv stored a str, and no number")
 

@@ -177,13 +177,15 @@ def test_after_any_turns_notes_are_with_our_numbers_alone_and_ours_are_all_there
         else:
             stock = Results({"machine": "m"}, {}, revision.commit, 1000, "3", "env", {})
             stock.load_data(str(results))
+            new = value + (turn + 1) / 16 if samples else value  # a track_ may well give our very number
+            columns = [[each if place == index else None for place in range(3)] for each in (new, samples and [new] * 3, samples and 1)]  # fmt: skip
             stock.add_result(
                 {"name": name, "version": "1", "params": [AXIS]},
-                BenchmarkResult([value + bool(samples) * (turn + 1) / 16] * 3, [samples and [value + (turn + 1) / 16] * 3] * 3, [samples and 1] * 3, 0, "", None),
+                BenchmarkResult(*columns, 0, "", None),
                 started_at=datetime.datetime.fromtimestamp(turn + 1, datetime.timezone.utc),
                 append_samples=who == "append",
                 selected_idx={index},
-            )  # fmt: skip
+            )
             stock.save(str(results))
         is_ours[key] = who == "ours"
 

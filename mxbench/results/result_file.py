@@ -266,7 +266,8 @@ class ResultFile:
         results = {}
         for name in (name for name in self._data["results"] if name not in self._misshapen):
             row = self._row(name)
-            results[name] = self._as_list({**row, **rows.columns_of([rows.usable(cell) for _, cell in rows.cells_of(row)])})
+            cells = [rows.usable(cell) for _, cell in rows.cells_of(row)]
+            results[name] = self._as_list({**row, **rows.columns_of(cells)})
         return {**self._data, "results": results}
 
     def _row(self, benchmark: str) -> rows.Row:
