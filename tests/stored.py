@@ -5,9 +5,12 @@ import json
 import os
 import sysconfig
 
-from .test_whose_code_ran import Repository
+from .test_whose_code_ran import BARE, Repository
 
 MACHINE = {"machine": "box", "arch": "x86_64", "cpu": "Theirs", "num_cpu": "2", "os": "Linux", "ram": "1"}
+FOR_STOCK_ASV = """
+Bare.run = lambda self, arguments, **options: self.run_executable("python", arguments, **options)
+"""
 # Root may write anywhere, unless it gives up that right.
 OBEYING_PERMISSIONS = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-all") if os.geteuid() == 0 else ()
 
@@ -17,6 +20,7 @@ class Shared(Repository):
 
     def __init__(self, path):
         super().__init__(path)
+        self.write("bare_plugin.py", BARE + FOR_STOCK_ASV)
         self.home = path.with_name("home")
         self.home.mkdir()
         (self.home / ".asv-machine.json").write_text(json.dumps({"box": MACHINE, "version": 1}))

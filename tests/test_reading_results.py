@@ -46,7 +46,7 @@ def shared(tmp_path):
 def test_asvs_commands_show_the_numbers_and_change_nothing(shared):
     before = contents(shared.results)
     compared = shared.with_plugin("compare", *shared.commits)
-    assert re.search(r"\| \+ .* 2 +\| b.track_odd\(5\)", compared.stdout)
+    assert re.search(r"\| \+ .* 2.00 +\| b.track_odd\(5\)", compared.stdout)
     assert "cut.json is damaged" in compared.stderr and "b.track_short is misshapen" in compared.stderr
     assert not any(name in compared.stderr for name in OWN)
     assert "b.track_odd" in shared.with_plugin("show", "HEAD").stdout
@@ -97,7 +97,12 @@ ANY_JSON = st.recursive(
 def test_any_value_in_a_cell_costs_only_that_cell(tmp_path_factory, odd):
     data = json.loads(result_file("a" * 40, {}))
     data["result_columns"] += ["stats_q_25", "stats_number", "samples"]
-    data["results"]["b.track_it"] = [[odd[0], 2, 3], [["1", "2", "3"]], "1", *([None, value, None] for value in odd[1:])]
+    data["results"]["b.track_it"] = [
+        [odd[0], 2, 3],
+        [["1", "2", "3"]],
+        "1",
+        *([None, value, None] for value in odd[1:]),
+    ]
     path = tmp_path_factory.mktemp("results") / "aaaaaaaa-e.json"
     path.write_text(json.dumps(data))
     first, *others = (each.value for each in ResultFile.load(path).measurements.values())

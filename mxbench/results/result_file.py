@@ -251,11 +251,14 @@ class ResultFile:
         return set(self._data["results"])
 
     def remove(self, benchmarks: Iterable[str]) -> None:
-        """Take these benchmarks out of what `save` writes, with their notes and their replaced readings."""
-        for name in benchmarks:
+        """Take these benchmarks out, with their notes and their replaced readings."""
+        names = set(benchmarks)
+        for name in names:
             del self._data["results"][name]
             self._notes["cases"].pop(name, None)
-            self._notes["replaced"] = [entry for entry in self._notes["replaced"] if entry["benchmark"] != name]
+        self._notes["replaced"] = [entry for entry in self._notes["replaced"] if entry["benchmark"] not in names]
+        self.measurements = {key: each for key, each in self.measurements.items() if each.benchmark not in names}
+        self.replaced = [each for each in self.replaced if each.benchmark not in names]
 
     def save(self) -> None:
         self._notes["format"] = FORMAT
