@@ -73,8 +73,8 @@ def test_stock_run_replaces_numbers_and_no_note_stays_with_them(shared):
         for key, old in before.items():
             now = file.measurements[key]
             assert (now.facts, now.processes, now.source) == ({}, None, "") if key in theirs else now == old
-        replaced = {(each.benchmark, each.case): (each.samples, each.value, each.facts) for each in file.replaced}
-        assert replaced == {key: (before[key].samples, before[key].value, before[key].facts) for key in theirs}
+        replaced = {(each.benchmark, each.case): ([*each.samples], each.value, each.facts) for each in file.replaced}
+        assert replaced == {key: ([*before[key].samples], before[key].value, before[key].facts) for key in theirs}
 
     check()
     assert {line["device"] for line in shared.reported()} == {"cpu"}
