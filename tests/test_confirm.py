@@ -105,7 +105,7 @@ def test_which_verdicts_settle_a_step(tmp_path, stored, still):
 
 def test_a_drift_between_two_groups_of_commits_is_no_step(tmp_path):
     history(tmp_path, STEP)
-    file = ResultFile.load(next(tmp_path.glob("m/00000005*")))
+    file = ResultFile.load(next(tmp_path.glob("m/00000005*.json")))
     (shared,) = file.measurements.values()
     file.add([dataclasses.replace(shared, processes=17, **summarise([1.0] * 4 + [1.3] * 13))])
     file.save()

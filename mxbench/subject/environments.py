@@ -226,7 +226,8 @@ class Existing(Environment):
     def __init__(self, project: Project, own: Path) -> None:
         super().__init__(project, {}, {})
         self.own, self._python = own, own
-        self.name, self._in_asv = pinned.name_in_asv(own, project.results) or (pinned.name_of_own(own), None)
+        found = pinned.name_in_asv(own, project.results)
+        self.name, self._in_asv = (found[0], found[1]) if found else (pinned.name_of_own(own), None)
 
     def asv_params(self) -> dict[str, str]:
         return {"python": str(self._in_asv)} if self._in_asv else super().asv_params()

@@ -11,6 +11,7 @@ from .simulator import Simulated
 def test_skip_existing_notices_a_new_driver_where_commits_are_built(scratch, tmp_path, device):
     shared = Shared(tmp_path / "subject")
     shared.wrapper = Simulated.wrapper
+    shared.configure(environment_type="uv", plugins=[])
     shared.commit("One")
 
     def night(driver):
