@@ -18,12 +18,11 @@ from ..gate.pooled import compare_each
 from ..gate.rule import INCONCLUSIVE, REGRESSED
 from ..gate.setup import Wanted, open_launchers
 from ..gate.sides import Side
-from ..gate.storing import check_storable, store_verdicts
+from ..gate.storing import check_folder, check_storable, store_verdicts
 from ..measure.machine.device import Device, asks_for_several, requested_device
 from ..measure.settings import worker_environ
 from ..pool.hardware import Hardware
 from ..privacy import shown
-from ..results import folder
 from ..results.files import check_writable, write_atomically
 from ..results.measurement import FAILED
 from ..subject.commits import fetch
@@ -134,7 +133,7 @@ def _check_storing(project: Project, arguments: argparse.Namespace, base: Wanted
         raise errors.UserError("--store needs a base that is an ancestor of the head: the older commit comes first.")
     if base.overrides or head.overrides or base.mxnet != head.mxnet:
         raise errors.UserError("--store is for sides that differ only in their commit. Leave out their own settings.")
-    folder.check_writable(project.results, [head.hardware.machine["machine"]])  # a cluster has named no machine yet
+    check_folder(project, head.hardware.machine)  # for a cluster, which has named no machine yet
     for machine in head.hardware.machines:
         check_storable(project, machine, [head.revision.commit])
 

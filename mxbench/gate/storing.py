@@ -65,9 +65,14 @@ def store_verdicts(
     console.say(f"Stored in {stored_in}." if stored_in else "Nothing was stored.")
 
 
+def check_folder(project: Project, machine: Mapping[str, str]) -> None:
+    """Refuse a folder of results that cannot be written."""
+    folder.check_writable(project.results, [machine["machine"]])
+
+
 def check_storable(project: Project, machine: Mapping[str, str], commits: Sequence[str] = ("",)) -> None:
     """Make the folder ready, and refuse whatever would keep a verdict on one of these commits from being stored."""
-    folder.check_writable(project.results, [machine["machine"]])
+    check_folder(project, machine)
     folder.check_machine(project.results, machine)
     with hold_results(project.cache):
         folder.back_up(project.results)

@@ -23,6 +23,7 @@ from .code import Code, Committed, InPlace
 from .git import Revision
 from .installing import Installation
 from .project import INSTALLED_MODELS, Project
+from .stock_names import name_in_asv
 from .trees import snapshot_of
 
 
@@ -226,7 +227,7 @@ class Existing(Environment):
     def __init__(self, project: Project, own: Path) -> None:
         super().__init__(project, {}, {})
         self.own, self._python = own, own
-        found = pinned.name_in_asv(own, project.results)
+        found = name_in_asv(own, project.results)
         self.name, self._in_asv = (found[0], found[1]) if found else (pinned.name_of_own(own), None)
 
     def asv_params(self) -> dict[str, str]:

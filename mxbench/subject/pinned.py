@@ -1,6 +1,5 @@
 """The interpreters that hold the frameworks: pinned ones that uv builds, or the user's own."""
 
-import glob
 import hashlib
 import importlib.util
 import os
@@ -12,8 +11,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from asv.environment import get_env_name
-from asv.results import get_filename
 from uv import find_uv_bin
 
 from .. import console
@@ -243,17 +240,3 @@ def name_of_own(python: Path) -> str:
     """The name under which its results are stored. A hash stands for the path, which may be private."""
     path = bytes(python.parent.resolve()) + python.resolve().name.encode()
     return f"existing-{hashlib.sha256(path).hexdigest()[:8]}"
-
-
-def name_in_asv(python: Path, results: Path) -> tuple[str, Path] | None:
-    """Find the name under which stock asv has stored an interpreter's results, and the path that it was given.
-    There is none to continue once the results have our own name for it."""
-
-    def is_stored(name: str) -> bool:
-        return any(results.glob(f"*/????????{glob.escape(get_filename('', '', name))}"))
-
-    aliases = [path for path in sorted(python.parent.glob("python*")) if path.resolve() == python.resolve()]
-    for path in (Path(os.path.normpath(each)) for each in (python, *aliases)):
-        if is_stored(name := get_env_name("existing", str(path).replace(os.sep, "_"), {}, {})):
-            return None if is_stored(name_of_own(python)) else (name, path)
-    return None
