@@ -117,8 +117,10 @@ def test_a_history_of_an_existing_interpreter_goes_on(shared):
     shared.stock("run", *flags)
     shared.commit("Later")
     shared.with_plugin("run", *flags)
-    first, second = (json.loads(path.read_text()) for path in shared.paths())
-    assert (first["env_name"], first["params"]) == (second["env_name"], second["params"])
+    assert len({line["environment"] for line in shared.reported()}) == 1
+    shared.with_plugin("publish")
+    (graph,) = shared.path.glob("html/graphs/arch-*/**/b.track_size.json")
+    assert len(json.loads(graph.read_text())) == 2
 
 
 def test_what_the_releases_stored_opens_whole_also_after_stock_asv_has_written_to_it(shared):
