@@ -197,3 +197,14 @@ def test_after_any_turns_notes_are_with_our_numbers_alone_and_ours_are_all_there
     assert all(now[key].facts == ours[key].facts for key in ours if is_ours[key] and "time" in key[0])
     kept = [(each.facts, each.value, [*each.samples]) for each in itertools.chain(now.values(), file.replaced)]
     assert all((each.facts, each.value, [*each.samples]) in kept for each in ours.values())
+
+
+def test_a_damaged_backup_costs_no_number_and_is_not_overwritten(shared):
+    shared.measure("-b", "track")
+    shared.stock("rm", "-y", "benchmark=b.track_other")
+    backup = shared.paths()[0].with_suffix(".mxbench")
+    backup.write_text("<<<<<<< HEAD")
+    assert "its backup (.mxbench) is damaged" in shared.mxbench("report").stderr
+    shared.measure("-b", "track_other")
+    assert len(stored_file(shared).measurements) == 2
+    assert backup.with_name(f"{backup.name}.damaged-1").read_text() == "<<<<<<< HEAD"

@@ -90,7 +90,7 @@ class ResultFile:
         try:
             ours = ResultFile._load_alone(backup, units)
         except Damaged:
-            file.problems.append(f"its notes are left out, since {backup.name} is damaged")
+            file.problems.append(f"its notes are left out, since its backup ({backup.suffix}) is damaged")
             return file
         return file._with_notes_of(ours) if ours.commit == file.commit else file
 
