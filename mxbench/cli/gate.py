@@ -18,7 +18,7 @@ from ..gate.pooled import compare_each
 from ..gate.rule import INCONCLUSIVE, REGRESSED
 from ..gate.setup import Wanted, open_launchers
 from ..gate.sides import Side
-from ..gate.storing import check_storable, store_verdicts
+from ..gate.storing import check_folder, check_storable, store_verdicts
 from ..measure.machine.device import Device, asks_for_several, requested_device
 from ..measure.settings import worker_environ
 from ..pool.hardware import Hardware
@@ -132,6 +132,7 @@ def _check_storing(project: Project, arguments: argparse.Namespace, base: Wanted
         raise errors.UserError("--store needs a base that is an ancestor of the head: the older commit comes first.")
     if base.overrides or head.overrides or base.mxnet != head.mxnet:
         raise errors.UserError("--store is for sides that differ only in their commit. Leave out their own settings.")
+    check_folder(project, head.hardware.machine)  # for a cluster, which has named no machine yet
     for machine in head.hardware.machines:
         check_storable(project, machine, [head.revision.commit])
 

@@ -8,12 +8,14 @@ shows as its spread, and not as a change.
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from .. import console
 from ..cases import Benchmark, Job
 from ..measure.choosing import Selection, choose_jobs, find_suites
 from ..measure.launcher import Launcher
 from ..pool.hardware import Hardware
+from ..pool.slurm import Slurm
 from ..subject.building import BuildFailed
 from ..subject.environments import Environment
 from ..subject.git import Revision
@@ -33,7 +35,8 @@ class Run:
     def __init__(
         self, project: Project, hardware: Hardware, environments: Sequence[Environment], options: Options
     ) -> None:
-        self._project, self._hardware, self._options = project, hardware, options
+        self._project, self._hardware = project, hardware
+        self._options = replace(options, on_any_node=isinstance(hardware.pool, Slurm))
         # For each environment, one for each commit that it holds at once.
         self._launchers = [[hardware.launcher(each, timeout=options.timeout)] for each in environments]
         self._open = contextlib.ExitStack()
@@ -53,6 +56,9 @@ class Run:
         self._open.close()
 
     def choose(self, revisions: Sequence[Revision | None], selection: Selection) -> None:
+        if self._stores(revisions):
+            self._storage.check_writable(self._hardware.machines or [self._hardware.machine])
+            self._storage.back_up()
         launcher = self._launchers[0][0]
         self.suites = find_suites(selection, (launcher, revisions if launcher.environment.has_commits else [None]))
         self.jobs = choose_jobs(launcher, self.suites, selection, strict=False)
@@ -96,13 +102,16 @@ class Run:
             return 1
         return BUILDS_IN_A_GROUP if installs else COMMITS_IN_A_GROUP
 
+    def _stores(self, revisions: Sequence[Revision | None]) -> bool:
+        return self._options.stores and any(revision or self._options.claimed for revision in revisions)
+
     def _prepare_storage(self, revisions: Sequence[Revision | None]) -> None:
         self._storage.forget_files()
-        stored_under = [each for revision in revisions if (each := revision or self._options.claimed)]
-        if self._options.stores and stored_under:
+        if self._stores(revisions):
+            self._storage.check_writable(self._hardware.machines)  # a cluster may have named its own by now
             pool = self._hardware.pool
             for machine in pool.widths if pool else [self._hardware.machine["machine"]]:
-                self._storage.repair(machine or None, stored_under)
+                self._storage.point_to_earlier_names(machine)
             self._storage.list_with_the_first_result(self.suites)
 
     def _launcher(self, launchers: list[Launcher], place: int) -> Launcher:

@@ -23,6 +23,7 @@ from .code import Code, Committed, InPlace
 from .git import Revision
 from .installing import Installation
 from .project import INSTALLED_MODELS, Project
+from .stock_names import name_in_asv
 from .trees import snapshot_of
 
 
@@ -225,7 +226,12 @@ class Existing(Environment):
 
     def __init__(self, project: Project, own: Path) -> None:
         super().__init__(project, {}, {})
-        self.own, self._python, self.name = own, own, pinned.name_of_own(own)
+        self.own, self._python = own, own
+        found = name_in_asv(own, project.results)
+        self.name, self._in_asv = (found[0], found[1]) if found else (pinned.name_of_own(own), None)
+
+    def asv_params(self) -> dict[str, str]:
+        return {"python": str(self._in_asv)} if self._in_asv else super().asv_params()
 
     def python(self, framework: str) -> Path:
         return self._python
