@@ -76,8 +76,6 @@ def _be_the_child(project: Project, work: Callable[[], None], output: int, paren
         os.chdir(project.root)
         os.environ.update(NO_USER_SITE)
         os.environ["PATH"] += os.pathsep + str(Path(find_uv_bin()).parent)
-        # A clone of a shallow repository shares none of its objects, and a working tree's commit is on no branch.
-        os.environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(project.versioned().objects())
         log.enable()
         work()
         status = 0

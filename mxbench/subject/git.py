@@ -263,6 +263,19 @@ class Repository:
         return done
 
 
+def forget_calling_repository() -> None:
+    """Remove the variables by which git tells a hook of its repository and index. A git that inherited them would work
+    on those, in whichever folder it ran. Every command calls this before it starts a process."""
+    if not any(name.startswith("GIT_") for name in os.environ) or not (git := shutil.which("git")):
+        return
+    others = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    local = subprocess.check_output([git, "rev-parse", "--local-env-vars"], cwd="/", env=others, text=True)
+    # git never sets GIT_CONFIG_COUNT, so that is the user's own, as for safe.directory or a server's credentials.
+    # GIT_QUARANTINE_PATH, which is not on git's list, would forbid every change of a ref in a pre-receive hook.
+    for name in {*local.split(), "GIT_QUARANTINE_PATH"} - {"GIT_CONFIG_COUNT"}:
+        os.environ.pop(name, None)
+
+
 def tracked_in(folder: Path) -> list[str]:
     """List the files that git tracks below a folder, relative to it. The folder need not be in a repository."""
     return _list_files(folder)

@@ -46,11 +46,22 @@ class Installation:
             (site / PATH_FILE).unlink(missing_ok=True)  # the build's tools are to be the environment's own
         self._began.write_text(commit)
         self._asv._cache = _CacheByRecipe(self._asv._cache, self._recipe())
+        self._asv.checkout_project = self._check_out
         self._asv.install_project(self._project.config, repo, commit)
         if own := [str(path) for path in self.on_the_path(commit)]:
             for site in self.sites():
                 (site / PATH_FILE).write_text(MOVE_TO_THE_FRONT.format(own=own))
         self._stamp.write_text(self._describe(commit))
+
+    def _check_out(self, repo: Any, commit: str) -> None:
+        """Have asv check the commit out, and lend its clone all the repository's objects. A clone of a shallow
+        repository shares none of them, and a working tree's commit is on no branch."""
+        objects = self._project.versioned().objects()
+        os.environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(objects)
+        type(self._asv).checkout_project(self._asv, repo, commit)
+        del os.environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"]  # a build may run git in other repositories
+        (self.checkout / ".git/objects/info").mkdir(exist_ok=True)
+        (self.checkout / ".git/objects/info/alternates").write_bytes(bytes(objects) + b"\n")
 
     def began(self) -> int:
         """Return when the latest installation began, in nanoseconds by the disk's clock."""
