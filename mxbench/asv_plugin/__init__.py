@@ -13,6 +13,7 @@ from asv.commands import setup as setup_command
 from asv.results import Results
 from asv.util import UserError
 
+from ..subject.git import forget_calling_repository
 from . import comparing, finding, publishing, running, viewing
 from .hooks import replace_command
 
@@ -36,6 +37,7 @@ def setup() -> None:
     global _installed
     if asv.__version__ != PINNED:
         raise UserError(f"mxbench needs asv {PINNED}, and this is {asv.__version__}. Use the asv that came with it.")
+    forget_calling_repository()
     if not _installed:
         for command, replacement in COMMANDS.items():
             replace_command(command, replacement)

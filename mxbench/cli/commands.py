@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .. import console, errors
 from ..streams import outliving_their_reader
+from ..subject.git import forget_calling_repository
 
 COMMANDS = {
     "init": "set a repository up to be measured",
@@ -55,6 +56,7 @@ def _add_config(parser: argparse.ArgumentParser, default: str | None) -> None:
 def _run(main: Callable[[argparse.Namespace], int], arguments: argparse.Namespace) -> int:
     with outliving_their_reader():
         try:
+            forget_calling_repository()
             return main(arguments)
         except errors.UserError as error:
             console.complain(str(error))
