@@ -216,7 +216,7 @@ def test_a_matrix_of_variables_gives_an_environment_each(scratch):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"dvcs": "hg"}, '"dvcs"'), ({"matrx": {}}, 'Did you mean "matrix"?'), ({"conda_channels": ["x"]}, '"conda_channels"'),
+    [({"dvcs": "hg"}, '"dvcs"'), ({"conda_channels": ["x"]}, '"conda_channels"'),
      ({"launch_method": "thread"}, '"launch_method"'), ({"pythons": "3.11"}, '"pythons" cannot be'), ({"matrix": {"env": {"N": [1]}}}, "need quotes"),
      ({"environment_type": "docker"}, "'docker'"), ({"environment_type": "virtualenv", "pythons": ["2.1"]}, "for Python 2.1"),
      ({"benchmark_dir": "nowhere"}, "No __init__.py"), ({"version": 9}, "asv.conf.json")],

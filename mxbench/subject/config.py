@@ -1,7 +1,8 @@
-"""asv.conf.json, read by asv, with each key that we could not honour refused by name."""
+"""asv.conf.json, read by asv. A setting that we cannot honour is refused, and one that asv ignores gets a warning."""
 
 import contextlib
 import difflib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from asv.config import Config
 from asv.environment import EnvironmentUnavailable
 from asv.repo import NoSuchNameError
 
+from .. import console
 from ..errors import UserError
 
 FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
@@ -70,13 +72,19 @@ def check_config(config: Config, file: str) -> None:
         raise UserError(f'In {file}, the values of "pythons" need quotes.')
     if not config.environment_type:
         raise UserError(f'{file} needs "environment_type", such as "virtualenv".')
-    for key in settings.keys() - KEYS:
-        if not other_plugins(config) and key[:1].isalpha():  # a plugin may have keys of its own; "//" is a comment
-            close = "".join(f' Did you mean "{known}"?' for known in difflib.get_close_matches(key, KEYS, 1))
-            raise UserError(f'mxbench cannot honour the key "{key}" in {file}, which asv 0.6.6 lacks too.{close}')
+    for key in sorted(settings.keys() - KEYS):
+        close = "".join(f' Did you mean "{known}"?' for known in difflib.get_close_matches(key, KEYS, 1))
+        if key[:1].isalpha() and (close or not other_plugins(config)):  # "//" is a comment, and a plugin may have keys
+            _warn_once(f'The key "{key}" in {file} means nothing to mxbench, nor to asv 0.6.6.{close}')
     for key in settings.keys() & {"conda_channels", "conda_environment_file"}:
         if config.environment_type == PINNED_TYPE:
             raise UserError(f'mxbench cannot honour "{key}" with "environment_type": "{PINNED_TYPE}". Use "conda".')
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    """Warn once in a command, however often that reads the configuration."""
+    console.warn(message)
 
 
 def other_plugins(config: Config) -> list[str]:
