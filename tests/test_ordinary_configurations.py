@@ -15,3 +15,10 @@ def test_a_key_that_asv_ignores_is_named_once_and_stops_nothing(scratch):
     done = scratch.mxbench("list", "-b", "toy")
     assert "toy.forward" in done.stdout and done.stderr.count("means nothing") == 2
     assert '"colour"' in done.stderr and 'Did you mean "regressions_thresholds"?' in done.stderr
+
+
+@pytest.mark.parametrize(("kind", "remedy"), [("rattler", "pip install py-rattler"), ("mamba", '"rattler" and "conda"')])
+def test_a_kind_of_environment_that_asv_cannot_load_gets_its_remedy(subject, kind, remedy):
+    subject.set_up("lib", is_light=False)
+    subject.configure(environment_type=kind, conda_channels=["conda-forge"])
+    assert remedy in subject.mxbench("list", status=2).stderr

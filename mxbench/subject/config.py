@@ -4,12 +4,13 @@ import contextlib
 import difflib
 import functools
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from asv import util
 from asv.config import Config
-from asv.environment import EnvironmentUnavailable
+from asv.environment import Environment, EnvironmentUnavailable
 from asv.repo import NoSuchNameError
 
 from .. import console
@@ -85,6 +86,17 @@ def check_config(config: Config, file: str) -> None:
 def _warn_once(message: str) -> None:
     """Warn once in a command, however often that reads the configuration."""
     console.warn(message)
+
+
+def what_to_install(kinds: Iterable[str]) -> str:
+    """Say what is missing for those kinds of environment that asv could not load. It passes over them in silence."""
+    loaded = {kind.tool_name for kind in util.iter_subclasses(Environment)}
+    missing = sorted({kind.partition(":")[0] for kind in kinds} - loaded)
+    remedies = {
+        "rattler": f"needs py-rattler and PyYAML beside mxbench: `{sys.executable} -m pip install py-rattler pyyaml`",
+        "mamba": 'is gone from asv 0.6.6, which has "rattler" and "conda" in its place',
+    }
+    return " ".join(f'The environment type "{kind}" {remedies[kind]}.' for kind in missing if kind in remedies)
 
 
 def other_plugins(config: Config) -> list[str]:
