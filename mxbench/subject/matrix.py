@@ -77,6 +77,8 @@ def _from_asv(project: Project, specs: Sequence[str]) -> list[Environment]:
     conf = project.config
     for plugin in config.other_plugins(conf):
         plugin_manager.import_plugin(plugin)
+    if remedy := config.what_to_install(specs or [conf.environment_type]):
+        raise UserError(remedy)
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
     found = list(asv_environment.get_environments(conf, list(specs), verbose=False))
     missing = [] if specs else [python for python in conf.pythons if python not in {env.python for env in found}]
