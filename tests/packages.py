@@ -29,6 +29,8 @@ class Light(Environment):
         (site,) = pathlib.Path(self._path).glob("lib/*/site-packages")
         for name in ("pip", "build", "packaging", "pyproject_hooks", "tomli"):
             (site / name).symlink_to(pathlib.Path(importlib.util.find_spec(name).origin).parent)
+        (described,) = (site / "pip").resolve().parent.glob("pip-*.dist-info")
+        (site / described.name).symlink_to(described)
         for name, version in self._requirements.items():
             self.run_executable("python", ["-m", "pip", "install", f"{name}=={version}" if version else name])
 """

@@ -21,7 +21,7 @@ from .project import Project
 
 LOG_LINES = 20
 NO_USER_SITE = {"PYTHONNOUSERSITE": "True"}  # a conda environment would otherwise import from ~/.local
-BUILD_TOOLS = {"pip": "", "build": "", "setuptools": "", "wheel": ""}  # what asv's default commands call
+BUILD_TOOLS = ("pip", "build", "setuptools", "wheel")  # what asv's default commands call
 
 
 class BuildFailed(UserError):
@@ -35,7 +35,8 @@ class WithPinnedMXNet(environment.Environment):
         self.tool_name, self._requirements = pinned.name, requirements
         if conf.project.lower() == "mxnet":  # the subject takes the wheel's place
             pinned = replace(pinned, requirements=[pin for pin in pinned.requirements if not pin.startswith("mxnet")])
-        self._pinned = replace(pinned, pythons=[python]).with_requirements({**BUILD_TOOLS, **requirements})
+        pinned = replace(pinned, pythons=[python], requirements=[*pinned.requirements, *BUILD_TOOLS])
+        self._pinned = pinned.with_requirements(requirements)
         super().__init__(conf, python, requirements, variables)
 
     def _setup(self) -> None:

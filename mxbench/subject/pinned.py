@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from .. import console
@@ -47,13 +49,14 @@ class Managed:
     requirements: Sequence[str]
     download: str
     pythons: Sequence[str] = PYTHONS  # the first that can be had
+    users_own: Sequence[str] = ()  # those of the requirements that the user has asked for
 
     def with_requirements(self, matrix: Mapping[str, str]) -> "Managed":
-        """`matrix` has asv's names and versions, which replace pinned ones."""
-        added = {key.removeprefix("pip+"): version for key, version in matrix.items()}
-        kept = [pin for pin in self.requirements if pin.partition("==")[0] not in added]
-        asked = [f"{name}=={version}" if version else name for name, version in added.items()]
-        return replace(self, requirements=(*kept, *asked))
+        """Add the packages of asv's matrix, which replace pinned ones of the same name."""
+        asked = [_as_a_requirement(key, value) for key, value in matrix.items()]
+        kept = [pin for pin in self.requirements if package_in(pin) not in map(package_in, asked)]
+        users_own = [line for line in asked if line not in _WITH_ONNX_RUNTIME]
+        return replace(self, requirements=(*kept, *asked), users_own=users_own)
 
     def is_built(self, parent: Path) -> bool:
         stamp = parent / self.name / "requirements.txt"  # written last, so a killed installation starts again
@@ -73,23 +76,59 @@ class Managed:
         return folder / "bin" / "python"
 
     def install(self, folder: Path) -> None:
-        def uv(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-            return _run_guarded(find_uv_bin(), "--quiet", *arguments)
-
+        """Make the environment. The project's uv settings apply to the user's own packages, whose index they may
+        name, and never to our pins."""
         for python in self.pythons:
-            if not (made := uv("venv", "--no-project", "--python", python, folder)).returncode:
+            if not (made := _run_guarded(*_our_uv(), "venv", "--no-project", "--python", python, folder)).returncode:
                 break
         else:
             raise UserError(
                 f"{self.name} needs Python {' or '.join(self.pythons)}, and uv could neither find nor download it. "
-                f"Install it, or pass --python.\n{made.stderr.strip()}"
+                f"Install it, name a mirror in UV_PYTHON_INSTALL_MIRROR, or pass --python.\n{made.stderr.strip()}"
             )
-        installed = uv("pip", "install", "--compile-bytecode", "--python", folder, *self.requirements)
+        ours = [line for line in self.requirements if line not in self.users_own]
+        self.add(folder, ours)
+        if self.users_own:
+            self._add_with([projects_uv(), "--quiet"], folder, self.requirements)
+            self.add(folder, ["--no-deps", *ours])  # in case the project's overrides have replaced one
+
+    def add(self, folder: Path, arguments: Sequence[str]) -> None:
+        """Install packages that we have chosen."""
+        self._add_with(_our_uv(), folder, arguments)
+
+    def _add_with(self, uv: Sequence[str], folder: Path, arguments: Sequence[str]) -> None:
+        installed = _run_guarded(*uv, "pip", "install", "--compile-bytecode", "--python", folder, *arguments)
         if installed.returncode:
             raise UserError(
                 f"Could not install {self.name}. Check the network and the free disk space; "
                 f"UV_DEFAULT_INDEX names a mirror.\n{installed.stderr.strip()}"
             )
+
+
+def _our_uv() -> list[str]:
+    """Return the command for a uv that reads the settings of the user and of the system, and those of no project."""
+    return [find_uv_bin(), "--quiet", "--project", "/"]
+
+
+def projects_uv() -> str:
+    """Prefer the user's own uv, since a project may require its version."""
+    return shutil.which("uv") or find_uv_bin()
+
+
+def package_in(requirement: str) -> str:
+    """Return the normalised name with which a requirement, or a key of the matrix, begins."""
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.removeprefix("pip+"))[0])
+
+
+def _as_a_requirement(key: str, value: str) -> str:
+    """Spell an entry of the matrix as pip does. Its value is a version, bounds, a URL or a path. asv's own parser
+    would drop extras, the end of a version such as 1.7.0.post2, and most of any URL but git+https."""
+    name, value = key.removeprefix("pip+"), value.strip()
+    if any(word.startswith("-") for word in f"{name} {value}".split()):
+        raise UserError(f'With "environment_type": "mxbench", "matrix" takes none of pip\'s options, as "{key}" has.')
+    if not value or value[0] in "<>=!~@[;":
+        return f"{name} {value}".strip()
+    return f"{name} @ {value}" if "/" in value else f"{name}=={value}"
 
 
 def _run_guarded(*command: str | Path) -> subprocess.CompletedProcess[str]:
