@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UserError
+from ..privacy import redact
 
 LINK, SUBMODULE = "120000", "160000"  # git's modes
 MOST_UNTRACKED_BYTES = 500 * 2**20
@@ -85,6 +86,16 @@ class Repository:
 
     def has_object(self, name: str) -> bool:
         return self._run("cat-file", "-e", name, check=False).returncode == 0
+
+    def fetch_files(self, commit: str) -> None:
+        """Fetch those of a commit's files that a partial clone lacks. asv's clone of it has nowhere to ask."""
+        if "\n?" not in self._git("rev-list", "--objects", "--no-object-names", "--missing=print", "-1", commit):
+            return
+        empty = self._git("hash-object", "-t", "tree", "--stdin")
+        # To count a difference's lines, git fetches all the files in one request.
+        if (done := self._run("diff-tree", "-r", "--shortstat", empty, commit, check=False)).returncode:
+            said = redact(done.stderr.decode(errors="replace").strip(), os.environ)
+            raise UserError(f"This clone lacks files of {commit[:8]}, and git could not fetch them: {said}")
 
     def files(self, commit: str) -> dict[str, str]:
         """The id of each file's contents, by its path."""
@@ -218,6 +229,7 @@ class Repository:
     def check_out(self, commit: str, paths: Sequence[str], folder: Path) -> None:
         """Write some of a commit's files into a folder, as a checkout would. The user's index stays as it is."""
         folder.mkdir(parents=True, exist_ok=True)
+        self.fetch_files(commit)
         with tempfile.TemporaryDirectory() as scratch:
             environ = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(folder)}
             self._git("read-tree", commit, environ=environ)
