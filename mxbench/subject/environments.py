@@ -192,6 +192,7 @@ class Built(Environment):
     def _install(self, revision: Revision, installation: Installation) -> None:
         project, commit = self.project, revision.commit
         if commit not in self._failures:
+            project.versioned().fetch_files(commit)
             console.say(f"Building {revision}")
             repo, log_file = project.asv_repo, project.cache / "logs" / f"{commit[:8]}.log"
             log = in_a_child(project, lambda: installation.install(repo, commit), log_file)
