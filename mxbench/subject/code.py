@@ -143,32 +143,37 @@ class Committed(Origin):
         paths = [f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py")]
         path = next(filter(self._files.__contains__, paths), None)
         committed = path and self._repository.behind_links(self._entries, path)
-        if not isinstance(committed, str):  # a link that leaves the commit says nothing of the contents
+        if not path or not isinstance(committed, str):  # a link that leaves the commit says nothing of the contents
             return None
         if not file.is_relative_to(environment):
             return "which is outside that commit's build"
         # A build may rewrite a file, such as its version's. Contents that git knows were not made in that way.
-        found = _name_of_contents(file, committed)
-        if found == committed:
+        if self._has_contents(file, path, committed):
             return None
-        if file.stat().st_size and self._repository.has_object(found):
+        names = {_name_of_contents(file, committed), self._repository.name_if_added(file, path)}
+        if file.stat().st_size and any(map(self._repository.has_object, names)):
             return "which is another commit's version of it"
         if file.stat().st_ctime_ns >= self._installed_since or file.is_relative_to(environment / "project"):
             return None
         # It was there before. That is right for a dependency whose name the repository uses for something else.
         rivals = [site / f"{module}{ending}" for site in self._sites for ending in (".py", "/__init__.py")]
-        is_hiding = any(rival.is_file() and _name_of_contents(rival, committed) == committed for rival in rivals)
+        is_hiding = any(rival.is_file() and self._has_contents(rival, path, committed) for rival in rivals)
         if is_hiding or canonicalize_name(module.partition(".")[0]) == canonicalize_name(self._project.config.project):
             return "which the environment had before that commit was installed"
         return None
+
+    def _has_contents(self, file: Path, path: str, committed: str) -> bool:
+        """Tell whether a file is what the commit has at a path, either as git stores it or as git checks it out."""
+        is_as_stored = _name_of_contents(file, committed) == committed
+        return is_as_stored or self._repository.name_if_added(file, path) == committed
 
     def _why_not_its_own(self, path: Path) -> str | None:
         """Judge a path that a benchmark has read, loaded or named in a command."""
         tree = self._tree
         if self._top and self._top.is_relative_to(self._benchmarks) and path.is_relative_to(tree.of(self._top)):
             # The benchmark folder holds the subject, so the tree has the working tree's version of it.
-            committed = self._files.get(str(path.relative_to(tree.of(self._top))))
-            is_edited = committed and path.is_file() and _name_of_contents(path, committed) != committed
+            committed = self._files.get(in_git := str(path.relative_to(tree.of(self._top))))
+            is_edited = committed and path.is_file() and not self._has_contents(path, in_git, committed)
             return "which is the working tree's, since it is in the benchmark folder" if is_edited else None
         name = self._name_in_git(path)
         if any(map(path.is_relative_to, self._ours)) or path.is_relative_to(tree.path):

@@ -53,9 +53,14 @@ class Repository:
         """The one that is this folder, or that tracks files in it."""
         if (folder / ".git").exists() or (folder / "objects").is_dir():
             return Repository(folder, is_mirror=not (folder / ".git").exists())
+        if not shutil.which("git"):
+            return None
         inside = Repository(folder)
-        if shutil.which("git") and inside._run("ls-files", check=False).stdout:
+        if (listed := inside._run("ls-files", check=False)).stdout:
             return Repository(Path(inside._git("rev-parse", "--show-toplevel")))
+        tops = (top for top in folder.parents if any(os.path.isfile(top / mark) for mark in (".git", ".git/HEAD")))  # noqa: PTH113
+        if listed.returncode and (top := next(tops, None)):
+            Repository(top)._run("rev-parse")  # raises git's own reason, such as another user's ownership
         return None
 
     def revision(self, name: str) -> Revision:
@@ -180,39 +185,51 @@ class Repository:
             return self.revision(self._git("commit-tree", tree, *flags, environ=environ))
 
     def export(self, commit: str, folder: str, cache: Path) -> Path:
-        """A folder of a commit. Each version gets a place that never changes, so no run can see another's commit."""
+        """Check a folder of a commit out, with those of its submodules that the working tree has. Each version gets a
+        place that never changes, so no run can see another's commit."""
         entries = {path: (mode, name) for path, mode, name in self.entries(commit)}
-        files = dict(self._following_links(entries, folder, ""))
-        place = cache / hashlib.sha1(repr(sorted(files.items())).encode(errors="replace")).hexdigest()
-        if files and not place.is_dir():
-            cache.mkdir(parents=True, exist_ok=True)
-            staging = Path(tempfile.mkdtemp(dir=cache))
+        files = {
+            name: source
+            for name, source in self._following_links(entries, folder, "")
+            if isinstance(source, Path) or entries[source][0] != SUBMODULE or self._has_in(source, entries[source][1])
+        }
+        contents = sorted((name, entries.get(str(source), source)) for name, source in files.items())
+        place = cache / hashlib.sha1(ascii(contents).encode()).hexdigest()
+        if not files or place.is_dir():
+            return place
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            checkout, staging = Path(scratch, "checkout"), Path(scratch, "staging")
+            self.check_out(commit, list({source for source in files.values() if isinstance(source, str)}), checkout)
+            for name, source in files.items():
+                (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                if isinstance(source, Path):
+                    (staging / name).symlink_to(source)
+                elif entries[source][0] != SUBMODULE:
+                    shutil.copy(checkout / source, staging / name)
+                elif (inner := Repository(self.path / source).export(entries[source][1], "", cache)).is_dir():
+                    shutil.copytree(inner, staging / name, symlinks=True)
             try:
-                blobs = self._blobs([source for source in files.values() if isinstance(source, str)])
-                for name, source in files.items():
-                    (staging / name).parent.mkdir(parents=True, exist_ok=True)
-                    if isinstance(source, Path):
-                        (staging / name).symlink_to(source)
-                    else:
-                        (staging / name).write_bytes(blobs[source])
                 staging.rename(place)
             except OSError:
                 if not place.is_dir():  # otherwise another run was first
                     raise
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
         return place
+
+    def _has_in(self, submodule: str, commit: str) -> bool:
+        return (self.path / submodule / ".git").exists() and Repository(self.path / submodule).has_object(commit)
 
     def _following_links(
         self, entries: Mapping[str, tuple[str, str]], source: str, name: str, links: tuple[str, ...] = ()
     ) -> Iterator[tuple[str, str | Path]]:
-        """A link to something in the commit gives that commit's version of it. Any other keeps its target."""
+        """List what lies below `source`, each with the path in the commit that has its contents. A link that leads out
+        of the commit has its target instead."""
         for path, (mode, blob) in entries.items():
-            if not f"{path}/".startswith(f"{source}/") or mode == SUBMODULE:
+            if source and not f"{path}/".startswith(f"{source}/"):
                 continue
             exported = (name + path[len(source) :]).lstrip("/")
             if mode != LINK:
-                yield exported, blob
+                yield exported, path
                 continue
             if path in links:
                 raise UserError(f"The symbolic link {path} leads back to itself.")
@@ -223,8 +240,13 @@ class Repository:
 
     def behind_links(self, entries: Mapping[str, tuple[str, str]], path: str) -> str | Path:
         """Return the id of a file's contents, or the target of a link that leaves the commit."""
-        mode, name = entries[path]
-        return dict(self._following_links(entries, path, "")).get("", Path(path)) if mode == LINK else name
+        is_a_link = entries[path][0] == LINK
+        source = dict(self._following_links(entries, path, "")).get("", Path(path)) if is_a_link else path
+        return source if isinstance(source, Path) else entries[source][1]
+
+    def name_if_added(self, file: Path, path: str) -> str:
+        """Return the id that a file's contents would get at a path, after git's filters and its change of line ends."""
+        return self._git("hash-object", f"--path={path}", "--", str(file))
 
     def check_out(self, commit: str, paths: Sequence[str], folder: Path) -> None:
         """Write some of a commit's files into a folder, as a checkout would. The user's index stays as it is."""
