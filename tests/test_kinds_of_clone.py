@@ -1,6 +1,7 @@
 """Partial, moved and foreign clones, and those in which git changes files as it checks them out."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -64,3 +65,13 @@ def test_workloads_come_with_their_submodules_and_through_gits_filters(scratch, 
     LightSubject.write(scratch, "benchmarks/b.py", "def track_sum():\n    from bench_models import inner, large\n    return inner.VALUE + large.VALUE\n")  # fmt: skip
     scratch.commit("Add them")
     assert LightSubject.values(scratch, "-b", "track_sum") == {"sum": [42]}
+
+
+def test_a_project_that_was_moved_or_copied_runs_its_own_code(subject, tmp_path):
+    assert subject.values() == {"lib": [2]}
+    subject.path = subject.path.rename(tmp_path / "moved")
+    assert subject.values() == {"lib": [2]}
+    subject.path = shutil.copytree(subject.path, tmp_path / "copied", symlinks=True)
+    assert subject.values() == {"lib": [2]}
+    (script,) = subject.path.glob(".asv/env/*/bin/activate")
+    assert str(subject.path) in script.read_text()

@@ -32,6 +32,7 @@ class Installation:
         self._project, self._asv, self.folder = project, asv, Path(asv._path)
         self.checkout = Path(asv._build_root)
         self._stamp, self._began = self.folder / "mxbench-installed", self.folder / "mxbench-install-began"
+        self._made_in, self._asvs_mark = self.folder / "mxbench-made-in", self.folder / "asv-env-info.json"
 
     def holds(self, commit: str) -> bool:
         if self._asv.installed_commit_hash != commit or not (self._stamp.is_file() and self._began.is_file()):
@@ -41,17 +42,30 @@ class Installation:
     def install(self, repo: Any, commit: str) -> None:
         """Have asv build and install the commit. This is for a child process: see `building.in_a_child`."""
         self._stamp.unlink(missing_ok=True)
-        self._asv._set_installed_commit_hash(None)
-        for site in self.sites():
-            (site / PATH_FILE).unlink(missing_ok=True)  # the build's tools are to be the environment's own
-        self._began.write_text(commit)
         self._asv._cache = _CacheByRecipe(self._asv._cache, self._recipe())
         self._asv.checkout_project = self._check_out
-        self._asv.install_project(self._project.config, repo, commit)
+        # An environment's scripts and path files hold its own path, so it does not survive a move or a copy.
+        has_moved = self._made_in.is_file() and self._made_in.read_bytes() != bytes(self.folder)
+        if has_moved or not self._asvs_mark.is_file():
+            self._make_anew()
+        self._install_project(repo, commit)
         if own := [str(path) for path in self.on_the_path(commit)]:
             for site in self.sites():
                 (site / PATH_FILE).write_text(MOVE_TO_THE_FRONT.format(own=own))
         self._stamp.write_text(self._describe(commit))
+
+    def _make_anew(self) -> None:
+        self._asvs_mark.unlink(missing_ok=True)
+        self._asv._is_setup = False
+        self._asv.create()
+
+    def _install_project(self, repo: Any, commit: str) -> None:
+        self._made_in.write_bytes(bytes(self.folder))
+        self._asv._set_installed_commit_hash(None)
+        for site in self.sites():
+            (site / PATH_FILE).unlink(missing_ok=True)  # the build's tools are to be the environment's own
+        self._began.write_text(commit)
+        self._asv.install_project(self._project.config, repo, commit)
 
     def _check_out(self, repo: Any, commit: str) -> None:
         """Have asv check the commit out, and lend its clone all the repository's objects. A clone of a shallow
@@ -87,13 +101,14 @@ class Installation:
         return [path for path in folders if not (path.parent in inside and is_a_package(path))]
 
     def _describe(self, commit: str) -> str:
-        """Make a digest that changes with the commit, with the way it is built, and with any write to its checkout."""
+        """Make a digest that changes with the commit, with how and where it is installed, and with any write to its
+        checkout."""
         dates = {}
         for name in self._project.versioned().files(commit):
             with contextlib.suppress(OSError):
                 status = (self.checkout / name).lstat()
                 dates[name] = status.st_size, status.st_mtime_ns
-        return _digest(commit, self._recipe(), dates)
+        return _digest(commit, self._recipe(), self.folder, dates)
 
     def _recipe(self) -> str:
         """Make a digest of the commands, of the files beside the configuration that they name, and of the compilers'
