@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tomli
+from packaging.requirements import InvalidRequirement, Requirement
 
 from ..errors import UserError
 from . import config
@@ -34,6 +35,12 @@ class Declared:
         """Make a digest that changes with the declaration, and with nothing else in the commit."""
         parts = self.files, self.needs, self.contents, self.uv_settings, self.unknown_sources
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+    def parse_needs(self) -> list[Requirement]:
+        try:
+            return [Requirement(line) for line in self.needs]
+        except InvalidRequirement as error:
+            raise UserError(f"One of the project's dependencies is no requirement: {error}") from error
 
     def mentions(self, text: str) -> bool:
         return any(_mentions(content, text) for content in self.contents)
@@ -78,7 +85,7 @@ def _with_named_files(files: Sequence[Path], tracked: Sequence[Path]) -> list[by
     for file in found:
         contents.append(content := file.read_bytes())
         named = (path for path in tracked if path.suffix != ".py" and _mentions(content, path.name))
-        if file.suffix in (".txt", ".in", ".pip", ".lock") or file in files:
+        if file.suffix in ("", ".txt", ".in", ".pip", ".lock") or file in files:
             found += [path for path in named if path not in found and path.is_file()]
     return contents
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from importlib.metadata import Distribution
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlparse
 
 from asv import util
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ..errors import UserError
@@ -58,7 +58,7 @@ class Dependencies:
         except util.ProcessError as error:
             raise UserError(self._explain_failure()) from error
         note = self._restore_mxnet(pinned) if pinned else ""
-        from_folders = [name for name, each in self._installed().items() if "dir_info" in _origin(each)]
+        from_folders = [name for name, each in self._installed().items() if self._is_from_the_checkout(each)]
         if state or note or self._describe_installed() != before:
             self._write_state(digest=declared.digest(), from_folders=from_folders, note=note)
         else:
@@ -74,23 +74,24 @@ class Dependencies:
         self._run_installer(uv, arguments, self._constraints())
 
     def _with_pip(self) -> None:
-        """The files come first and by themselves, since one hash in them makes pip ask for a hash of everything."""
+        """Install the files, and then the package's dependencies. Those get the files' options too, such as an
+        index, unless a hash in the files would make pip ask for a hash of everything."""
         declared, pip = self._declared, (*self._pip, "install")
-        needs = [Requirement(line) for line in declared.needs]
-        if declared.files:
+        files, needs = [f"--requirement={name}" for name in declared.files], declared.parse_needs()
+        if files:
             # Where only the package gives a dependency's URL, its bare name in a file is not to mean the index's.
             urls = [
                 f"{need.name} @ {need.url}" + (f" ; {need.marker}" if need.marker else "")
                 for need in needs
                 if need.url and not declared.mentions(re.sub(r"(@[^/@]*)?(#.*)?$", "", need.url))
             ]
-            self._run_installer(pip, [f"--requirement={name}" for name in declared.files], self._constraints() + urls)
+            self._run_installer(pip, files, self._constraints() + urls)
         installed = self._installed()
         for need in needs:
             if (found := installed.get(canonicalize_name(need.name))) and _origin(found):
                 need.url = None  # a file has said which revision it is to be
         if needs:
-            flags = ["--no-index"] if declared.unknown_sources else []
+            flags = ["--no-index"] if declared.unknown_sources else [] if declared.mentions("--hash") else files
             self._run_installer(pip, [*flags, *map(str, needs)], self._constraints())
 
     def _constraints(self) -> list[str]:
@@ -149,6 +150,10 @@ class Dependencies:
     def _installed(self) -> dict[str, Distribution]:
         found = map(Distribution.at, self._folder.glob("lib/*/site-packages/*.dist-info"))
         return {canonicalize_name(each.name): each for each in found if each.read_text("METADATA")}
+
+    def _is_from_the_checkout(self, package: Distribution) -> bool:
+        origin, checkout = _origin(package), Path(self._asv._build_root).resolve()
+        return "dir_info" in origin and Path(unquote(urlparse(origin["url"]).path)).resolve().is_relative_to(checkout)
 
     def _describe_installed(self) -> dict[str, object]:
         return {name: (each.version, _origin(each)) for name, each in self._installed().items()}
