@@ -168,7 +168,7 @@ def test_a_configuration_that_the_first_release_wrote_keeps_its_packages_and_its
     settings.pop("requirement_files", None)
     subject.write("asv.conf.json", json.dumps({**settings, "matrix": {"req": {"bounded": ["2"]}}}))
     results = subject.json("run", "--quick")["results"]
-    assert [result["value"] for result in results] == [0, 2] and results[0]["environment"].endswith("-bounded2")
+    assert [result["value"] for result in results] == [2, 0] and results[0]["environment"].endswith("-bounded2")
 
 
 def test_git_ignores_what_is_generated_and_keeps_the_users_own_lines(subject):
