@@ -63,9 +63,8 @@ def _with_pinned_mxnet(project: Project, device: Device, choice: pinned.Choice) 
             found.append(Pinned(project, device, choice, python, requirements, variables))
         else:
             mxnet = pinned.mxnet_for(choice, device)
-            found.append(
-                Built(project, WithPinnedMXNet(conf, mxnet, python or pinned.PYTHONS[0], requirements, tagged))
-            )
+            asv = WithPinnedMXNet(conf, mxnet, python or pinned.PYTHONS[0], requirements, tagged, choice is not None)
+            found.append(Built(project, asv))
     if not found:
         raise UserError(f'"exclude" in {project.config_name} leaves no environment.')
     return found
@@ -77,6 +76,8 @@ def _from_asv(project: Project, specs: Sequence[str]) -> list[Environment]:
     conf = project.config
     for plugin in config.other_plugins(conf):
         plugin_manager.import_plugin(plugin)
+    if remedy := config.what_to_install(specs or [conf.environment_type]):
+        raise UserError(remedy)
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
     found = list(asv_environment.get_environments(conf, list(specs), verbose=False))
     missing = [] if specs else [python for python in conf.pythons if python not in {env.python for env in found}]
