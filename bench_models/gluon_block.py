@@ -22,6 +22,7 @@ from .checkpoint import flops_of, has_chance
 from .checkpoint.cautions import find_cautions
 from .checkpoint.graph import to_graph
 from .checkpoint.loading import Loaded, load
+from .checkpoint.onednn import wrong_softmaxes
 from .checkpoint.params_file import read_params
 from .checkpoint.precision import amp, precision_of
 from .checkpoint.shapes import check_memory
@@ -161,7 +162,8 @@ def build(
         note="; ".join(filter(None, notes)),
         variables=[replace(v, dtype=values[v.name].dtype.name) for v in variables],
         has_seeded_weights=is_seeded,
-        cautions=find_cautions(model, graph, device),
+        cautions=find_cautions(model, graph),
+        is_wrong_in_onednn=bool(wrong_softmaxes(graph, model.values, device)),
     )
 
 

@@ -15,6 +15,7 @@ from ..workload import Unsupported, Values
 from .cautions import find_cautions
 from .graph import Graph, kind, to_graph
 from .loading import Loaded, blaming, load
+from .onednn import bind, softmax_note
 from .precision import in_dtype, precision_of
 from .symbol_file import reason
 from .training import bind_for_training, has_own_loss, with_one_gradient
@@ -47,6 +48,7 @@ def build(
         is_seeded and "no .params file goes with it, so it ran on seeded weights",
         train
         and ("with its own loss" if has_own_loss(graph) else "it has no loss, so the outputs' gradients are seeded"),
+        softmax_note(graph, model.values, device),
     ]
     return UserModel(
         bound.forward,
@@ -60,17 +62,17 @@ def build(
         gradients_need_float64=train,
         deterministic=not is_random,
         dtype=dtype or precision_of(model.values),
-        note="; ".join(note for note in notes if isinstance(note, str)),
+        note="; ".join(note for note in notes if isinstance(note, str) and note),
         variables=model.variables,
         has_seeded_weights=is_seeded,
-        cautions=find_cautions(stored, graph, device),
+        cautions=find_cautions(stored, graph),
     )
 
 
 def _bind(model: Loaded, device: str, train: bool) -> Bound:
     if train:
         return bind_for_training(model, device)
-    return Bound(model.network, device, model.values, [], model.outputs)
+    return bind(model.network, device, model.values, [], model.outputs)
 
 
 def flops_of(model: Loaded) -> tuple[float, float]:

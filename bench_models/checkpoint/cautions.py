@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import math
-import os
 from typing import Iterator
 
-from ..on_mxnet import built_with
 from ..user_model.names import listed
 from ..user_model.variables import ids_out_of_range
-from .graph import Graph, ancestors, infer_partly, kind, softmax_spans_the_sample, to_symbol
+from .graph import Graph, ancestors, kind
 from .loading import Loaded
 
 
-def find_cautions(model: Loaded, graph: Graph, device: str) -> list[str]:
-    return [
-        *ids_out_of_range(model.variables, model.values),
-        *_floats_as_ids(model, graph),
-        *(_softmax_on_the_wrong_axis(model, graph) if device == "cpu" else ()),
-    ]
+def find_cautions(model: Loaded, graph: Graph) -> list[str]:
+    return [*ids_out_of_range(model.variables, model.values), *_floats_as_ids(model, graph)]
 
 
 def _floats_as_ids(model: Loaded, graph: Graph) -> Iterator[str]:
@@ -33,16 +26,3 @@ def _floats_as_ids(model: Loaded, graph: Graph) -> Iterator[str]:
                 f"few rows are looked up. Pass --role {names[0]}=index:VOCABULARY, or --input."
             )
             return
-
-
-def _softmax_on_the_wrong_axis(model: Loaded, graph: Graph) -> Iterator[str]:
-    layers = [node for node in graph["nodes"] if softmax_spans_the_sample(node)]
-    if not layers or os.environ.get("MXNET_MKLDNN_ENABLED") == "0" or not built_with("MKLDNN"):
-        return
-    known = {name: value.shape for name, value in model.values.items()}
-    for node, shape in zip(layers, infer_partly(to_symbol(graph, [n["inputs"][0] for n in layers]), known)[1]):
-        if len(shape) == 4 and math.prod(shape[1:-1]) > 1:
-            yield (
-                f"With oneDNN, MXNet takes the softmax of {node['name']} along the last axis alone, unlike on a card. "
-                "Set MXNET_MKLDNN_ENABLED=0 for the right values."
-            )

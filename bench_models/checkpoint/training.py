@@ -12,6 +12,7 @@ from ..seeded import draw
 from ..workload import BadInput, Values
 from .graph import Graph, infer_partly, is_on, kind, to_graph, to_symbol
 from .loading import Loaded
+from .onednn import bind
 from .roles import LOSSES
 
 # These make their own gradient, or pass none on.
@@ -39,7 +40,7 @@ def bind_for_training(model: Loaded, device: str) -> Bound:
         if kind(node).endswith(("batchnorm", "batchnormwithrelu")):
             node["attrs"]["momentum"] = "1"  # the same work, but the moving statistics stay as they were stored
     try:
-        return Bound(to_symbol(graph), device, model.values, trained(model), model.outputs, heads=_heads(model, graph))
+        return bind(to_symbol(graph), device, model.values, trained(model), model.outputs, heads=_heads(model, graph))
     except mx.MXNetError as error:
         if not (found := re.search(r"Operator (\w+) is non-differentiable", str(error))):
             raise

@@ -34,6 +34,7 @@ class UserModel(Workload):
     variables: Sequence[Variable] = ()
     has_seeded_weights: bool = False
     cautions: Sequence[str] = ()
+    is_wrong_in_onednn: bool = False  # of a block, whose layers cannot be changed as a checkpoint's are
 
 
 def fill(variables: Sequence[Variable], sized: Mapping[str, Sized]) -> tuple[list[Variable], Values]:

@@ -15,11 +15,6 @@ from ..worker import inspect_model
 from ..worker.inspect_model import Seen
 
 LABELS = ("hybridized", "runtime")  # the parameters that tell variants apart
-REMEDIES = {
-    " memory": " Use a smaller batch or shape.",
-    "TBlob for MKLDNN data": " That is a fault in MXNet 1.9's fused dense layers on the CPU. "
-    "Set MXNET_DISABLE_MKLDNN_FC_OPT=1, or pass --mxnet 1.8.0.",
-}
 
 
 @dataclass(frozen=True)
@@ -29,6 +24,8 @@ class Variant:
     workload: str  # a module of bench_models
     arguments: dict[str, Any]  # of its `build`
     params: Params = field(default_factory=dict)
+    cautions: Sequence[str] = ()  # about the way in which it is run
+    _seen: dict[int | None, Seen] = field(default_factory=dict, init=False, compare=False)  # by batch
 
     @property
     def framework(self) -> str:
@@ -75,12 +72,15 @@ class Variant:
         except Fault as fault:
             if fault.kind == "input":
                 raise UserError(str(fault)) from fault
-            remedy = next((text for cause, text in REMEDIES.items() if cause in str(fault)), "")
+            remedy = " Use a smaller batch or shape." if fault.kind == "memory" else ""
             raise UserError(f"{self.name} does not run: {str(fault).rstrip('.')}.{remedy}") from fault
 
     def run_once(self, batch: int | None) -> Seen:
-        with self.built(batch) as worker:
-            return worker.call(inspect_model.look, self.step)
+        if batch not in self._seen:
+            with self.built(batch) as worker:
+                seen = worker.call(inspect_model.look, self.step)
+            self._seen[batch] = replace(seen, cautions=[*self.cautions, *seen.cautions])
+        return self._seen[batch]
 
     @held_back()
     def first_to_run(self, batches: Sequence[int | None]) -> Seen:

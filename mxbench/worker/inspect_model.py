@@ -24,6 +24,7 @@ class Seen:
     has_seeded_weights: bool
     not_finite: list[str]  # a phrase for each such array
     cautions: list[str]
+    is_wrong_in_onednn: bool
 
 
 def look(session: Session, step: str) -> Seen:
@@ -33,7 +34,10 @@ def look(session: Session, step: str) -> Seen:
     faults = ((name, int((~np.isfinite(value)).sum()), value.size) for name, value in run_step(session, step))
     not_finite = [f"{name} ({count:,} of {size:,} values)" for name, count, size in faults if count]
     variables = list(map(asdict, workload.variables))
-    return Seen(workload.items, variables, workload.has_seeded_weights, not_finite, list(workload.cautions))
+    cautions = list(workload.cautions)
+    return Seen(
+        workload.items, variables, workload.has_seeded_weights, not_finite, cautions, workload.is_wrong_in_onednn
+    )
 
 
 def outputs(session: Session, archive: bool) -> bytes:
