@@ -16,7 +16,7 @@ from ..measure.launcher import Launcher
 from ..measure.machine.device import Device
 from ..measure.machine.identity import describe_machine
 from ..measure.workers import Fault
-from ..model import measuring, sources, view
+from ..model import measuring, remedies, sources, view
 from ..model.differences import drift
 from ..model.largest_batch import find_largest
 from ..model.onnx_runtime import Export, check_stays_on_the_card
@@ -54,7 +54,9 @@ def main(arguments: argparse.Namespace) -> int:
         stack.enter_context(launcher)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-")))
         variants = _variants(arguments, kind, _able_to_run_mxnet(launcher, arguments, stack), folder)
-        main_variant, listed = variants[-1], [batch for batch in dict.fromkeys(arguments.batch) if batch != MAX]
+        listed = [batch for batch in dict.fromkeys(arguments.batch) if batch != MAX]
+        variants = remedies.apply(variants, sorted(listed) or [None], stack)
+        main_variant = variants[-1]
         # Bad input ends the command here, before any time is spent on measuring.
         seen = main_variant.first_to_run(
             [1, *sorted(listed), None] if MAX in arguments.batch else sorted(listed) or [None]
@@ -173,7 +175,7 @@ def _side_by_side(
         write_atomically(keep, export.file.read_bytes())
     first = next(iter(export.variants))
     check_stays_on_the_card(export.variants[first], first)
-    timed = [replace(mxnet, params={"runtime": "mxnet"})] if mxnet.launcher is launcher else []
+    timed = [replace(mxnet, params={"runtime": "mxnet"})] if mxnet.launcher.device == launcher.device else []
     return [(each, batch) for batch in batches for each in (*timed, export.variants.get(batch)) if each]
 
 
