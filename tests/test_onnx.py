@@ -78,27 +78,36 @@ def test_exports_agree(check, tmp_path, name):
     assert (agreement.status, agreement.layer) == ("match", None) and agreement.error < 1e-4, agreement
 
 
+def test_an_operator_that_cannot_be_exported_is_named(check, tmp_path):
+    with pytest.raises(UserError, match=r"erfinv \(the layer odd\)"):
+        check(write(tmp_path / "m", sym.erfinv(sym.tanh(convolution()), name="odd"), {"data": PICTURES}), PICTURES)
+
+
+def test_a_deconvolution_with_its_default_of_no_bias_agrees(scratch):
+    network = sym.Deconvolution(convolution(), kernel=(4, 4), stride=(2, 2), num_filter=4)
+    write(scratch.path / "m", network, {"data": PICTURES})
+    assert (
+        scratch.json("model", "m", "--shape", "2,3,8,8", "--against", "onnxruntime")["agreement"]["status"] == "match"
+    )
+
+
+def test_weights_past_the_formats_limit_are_refused_unless_they_are_cut_off(scratch):
+    scratch.edit("bench_models/onnx_export/conversion.py", "2**31 - 2**24", "1000")
+    write(scratch.path / "m", classifier(), {"data": PICTURES})
+    command = "model", "m", "--shape", "2,3,8,8", "--against", "onnxruntime"
+    assert "an ONNX file holds less than 2 GiB" in scratch.mxbench(*command, status=2).stderr
+    assert scratch.json(*command, "--output", "relu")["agreement"]["status"] == "match"
+
+
 @pytest.mark.parametrize(
-    ("make", "message"),
+    ("network", "file", "repair", "status", "layer"),
     [
-        (lambda: sym.GroupNorm(convolution(), num_groups=2, name="groups"), r"GroupNorm \(the layer groups\)"),
-        (
-            lambda: sym.Pooling(convolution(), kernel=(2, 2), pool_type="sum", name="total"),
-            r"Pooling \(the layer total\).*sum",
-        ),
+        (classifier, "normalisation", 'layer["fix_gamma"]', "mismatch", "bn"),
+        (prelu, "activations", "slopes.rank == 1", "failed", "slopes"),
     ],
 )
-def test_an_operator_that_cannot_be_exported_is_named(check, tmp_path, make, message):
-    with pytest.raises(UserError, match=message):
-        check(write(tmp_path / "m", make(), {"data": PICTURES}), PICTURES)
-
-
-@pytest.mark.parametrize(
-    ("network", "repair", "status", "layer"),
-    [(classifier, " fix_gamma,", "mismatch", "bn"), (prelu, "shape_slopes]", "failed", "slopes")],
-)
-def test_without_a_repair_the_layer_is_named_and_nothing_is_claimed(scratch, network, repair, status, layer):
-    scratch.edit("bench_models/onnx_export/repairs.py", repair, "]" * repair.endswith("]"))
+def test_without_a_repair_the_layer_is_named_and_nothing_is_claimed(scratch, network, file, repair, status, layer):
+    scratch.edit(f"bench_models/onnx_export/translations/{file}.py", repair, "False")
     write(scratch.path / "m", network(), {"data": PICTURES})
     document = scratch.json(
         "model", "m", "--shape", "2,3,8,8", "--against", "onnxruntime", "--save-onnx", "m.onnx", status=1
@@ -123,16 +132,6 @@ def test_both_are_timed_and_the_saved_file_is_measured_with_its_roles(scratch):
     np.testing.assert_allclose(np.load(scratch.path / "onnx.npy"), np.load(scratch.path / "mxnet.npy"), atol=1e-5)
     assert [(v["role"], v["batch_axis"]) for v in alone["variables"]] == [("index", 1)]
     assert alone["results"][0]["params"] == {"batch": 5}
-
-
-def test_a_softmax_of_four_axes_agrees_only_with_mxnets_right_kernel(scratch):
-    write(scratch.path / "m", sym.SoftmaxOutput(convolution(), name="softmax"), {"data": PICTURES})
-    command = "model", "m", "--shape", "2,3,8,8", "--against", "onnxruntime"
-    wrong = scratch.mxbench(*command, status=1)
-    assert "MXNET_MKLDNN_ENABLED=0" in wrong.stdout and "at fault is softmax" in wrong.stdout
-    document = scratch.json(*command, "--save-output", "y.npy", MXNET_MKLDNN_ENABLED="0")
-    assert document["agreement"]["status"] == "match" and "oneDNN" not in str(document["results"][0]["warnings"])
-    np.testing.assert_allclose(np.load(scratch.path / "y.npy").sum((1, 2, 3)), 1, rtol=1e-5)
 
 
 def test_the_export_is_not_blamed_for_mxnets_own_nan(scratch):

@@ -45,11 +45,6 @@ def is_on(node: Node, attribute: str, default: bool = False) -> bool:
     return str(node["attrs"].get(attribute, default)).lower() in ("true", "1")
 
 
-def softmax_spans_the_sample(node: Node) -> bool:
-    """By default, SoftmaxOutput takes all axes but the first for one."""
-    return kind(node) == "softmaxoutput" and not (is_on(node, "multi_output") or is_on(node, "preserve_shape"))
-
-
 def ancestors(nodes: Sequence[Node], heads: Iterable[int]) -> set[int]:
     """With the heads themselves. A node's inputs come before it."""
     found = set(heads)
