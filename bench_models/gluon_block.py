@@ -34,6 +34,7 @@ from .on_mxnet import context, need_matrix_products
 from .user_model.files import read_array
 from .user_model.given import size_inputs
 from .user_model.names import near
+from .user_model.subnormals import subnormal_note
 from .user_model.variables import UserModel, Variable, batch_of, describe_inputs, fill
 from .workload import Arrays, BadInput, Values
 
@@ -149,7 +150,13 @@ def build(
 
     graph = to_graph(model.network)
     flops = [growth * count for count in flops_of(model)]
-    notes = [describe_inputs(variables), "the block came with no weights, so it ran on seeded ones" * is_seeded]
+    # Only a HybridBlock's weights are in its graph. In float64, those that were subnormal in float32 are normal.
+    stored = {name: model.values[name] for name in model.weights} or read_params(Path(weights))
+    notes = [
+        describe_inputs(variables),
+        "the block came with no weights, so it ran on seeded ones" * is_seeded,
+        subnormal_note(((name, w) for name, w in stored.items() if dtype in (None, w.dtype.name)), device),
+    ]
     return UserModel(
         forward,
         forward_backward if train else None,

@@ -10,6 +10,7 @@ import mxnet as mx
 
 from ..graphs import count_flops
 from ..on_mxnet import Bound
+from ..user_model.subnormals import subnormal_note
 from ..user_model.variables import UserModel, batch_of, describe_inputs
 from ..workload import Unsupported, Values
 from .cautions import find_cautions
@@ -49,6 +50,7 @@ def build(
         train
         and ("with its own loss" if has_own_loss(graph) else "it has no loss, so the outputs' gradients are seeded"),
         softmax_note(graph, model.values, device),
+        subnormal_note(((name, model.values[name]) for name in model.weights), device),
     ]
     return UserModel(
         bound.forward,

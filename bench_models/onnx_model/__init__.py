@@ -13,9 +13,10 @@ from typing import Any, Mapping, Sequence
 import onnxruntime as ort
 
 from ..user_model.names import listed
+from ..user_model.subnormals import subnormal_note
 from ..user_model.variables import UserModel, batch_of, describe_inputs, ids_out_of_range
 from ..workload import Arrays, BadInput
-from .inputs import choose_inputs
+from .inputs import choose_inputs, stored_weights
 
 ON_THE_CARD, ON_THE_CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 SHAPE_ARITHMETIC = 64  # values at the most; ONNX Runtime keeps such work on the CPU on purpose
@@ -31,6 +32,7 @@ def build(
     roles: Mapping[str, Sequence] | None = None,
 ) -> UserModel:
     variables, values = choose_inputs(Path(file), shapes, files, batch, roles or {})
+    notes = describe_inputs(variables), subnormal_note(stored_weights(Path(file)), device)
     session, place = _open(file, device, _options()), "cuda" if device == "gpu" else "cpu"
     binding, names = session.io_binding(), [output.name for output in session.get_outputs()]
     if others := [output.name for output in session.get_outputs() if not output.type.startswith("tensor")]:
@@ -53,7 +55,7 @@ def build(
         forward,
         inputs=values,
         items=batch_of(variables),
-        note=describe_inputs(variables),
+        note="; ".join(filter(None, notes)),
         variables=variables,
         cautions=ids_out_of_range(variables, values),
     )

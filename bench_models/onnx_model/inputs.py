@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
@@ -27,6 +28,14 @@ def read_model(path: Path) -> Any:
     if not model.graph.output:
         raise BadInput(f"{path} holds no ONNX graph. Copy or export it again.")
     return model
+
+
+def stored_weights(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the floating-point weights that the file itself holds."""
+    for weight in read_model(path).graph.initializer:
+        is_float = weight.data_type in (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
+        if is_float and weight.data_location != onnx.TensorProto.EXTERNAL:
+            yield weight.name, onnx.numpy_helper.to_array(weight)
 
 
 def choose_inputs(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import functools
 import gc
 import json
 import re
 import threading
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import mxnet as mx
 
@@ -47,27 +48,31 @@ class Profiler(Base):
         hooks = {kind: hook for kind, hook in all_hooks.items() if hasattr(kind, hook)}
         found = [each for each in gc.get_objects() if type(each) in hooks]
         for graph in found:
-            getattr(graph, hooks[type(graph)])(self._after_layer)
+            self._watch(graph, hooks[type(graph)])
         for kind, hook in hooks.items():
             self._watch_new(kind, hook)
         return bool(found)
+
+    def _watch(self, graph: Any, hook: str) -> None:
+        getattr(graph, hook)(functools.partial(self._after_layer, _fused_layers(graph)))
 
     def _watch_new(self, kind: Any, hook: str) -> None:
         make = kind.__init__
 
         def make_watched(graph: Any, *positional: Any, **named: Any) -> None:
             make(graph, *positional, **named)
-            getattr(graph, hook)(self._after_layer)
+            self._watch(graph, hook)
 
         with contextlib.suppress(TypeError):  # the class of a build with Cython cannot be changed
             kind.__init__ = make_watched
 
-    def _after_layer(self, output: bytes, *_: object) -> None:
+    def _after_layer(self, fused: Mapping[str, str], output: bytes, *_: object) -> None:
         """Called as each layer has been queued. After a wait, the latest operator is therefore that layer's."""
         if threading.current_thread() is threading.main_thread():  # a custom operator would wait for itself
             mx.nd.waitall()
             self._mark(str(len(self._layers)))  # MXNet cuts a long name, and does not escape it
-            self._layers.append(re.sub(r"(_fwd)?(_backward)?_[a-z0-9]+$", "", output.decode(errors="replace")))
+            name = re.sub(r"(_fwd)?(_backward)?_[a-z0-9]+$", "", output.decode(errors="replace"))
+            self._layers.append(fused.get(name, name))
 
     def stop(self) -> tuple[list[Span], list[Span]]:
         mx.profiler.set_state("stop")
@@ -87,6 +92,18 @@ class Profiler(Base):
                 for i in [i for i in since if operators[i].name == last.name] if last.part else [since[-1]]:
                     operators[i] = replace(operators[i], layer=self._layers[int(name)])
         return operators
+
+
+def _fused_layers(graph: Any) -> dict[str, str]:
+    """Map each node that oneDNN has fused, such as sg_mkldnn_conv_bn_0, to the model's names of the layers in it."""
+    if not hasattr(graph, "get_optimized_symbol"):
+        return {}
+    nodes = json.loads(graph.get_optimized_symbol().tojson())["nodes"]
+    fused = {node["name"]: node["subgraphs"][0]["nodes"] for node in nodes if node["op"].startswith("_sg_")}
+    return {
+        name: " + ".join(re.sub(r"_fwd$", "", layer["name"]) for layer in layers if layer["op"] != "null")
+        for name, layers in fused.items()
+    }
 
 
 def _operators(events: Sequence[Any]) -> Iterator[Span]:
