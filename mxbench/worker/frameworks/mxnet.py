@@ -93,7 +93,8 @@ def _run_a_kernel(features: list[str]) -> None:
         if re.search("no kernel image|invalid device function", str(error)):
             raise BadInput(
                 "This MXNet build has no code for this card (the wheel covers compute capability 5.0 to 8.9). "
-                "Use your own build with --python, the PyTorch benchmarks with -b torch, or --device cpu."
+                "Use your own build with --python, or --device cpu. On this card, `mxbench run -b torch` measures the "
+                "PyTorch benchmarks, and `mxbench model MODEL --against onnxruntime` your model."
             ) from error
         full = OUT_OF_MEMORY.search(str(error))
         remedy = "Free some of its memory." if full else "Check the driver with nvidia-smi."
