@@ -53,7 +53,8 @@ def main(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         stack.enter_context(launcher)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-")))
-        variants = _variants(arguments, kind, _able_to_run_mxnet(launcher, arguments, stack), folder)
+        able = launcher if kind == sources.ONNX_FILE else _able_to_run_mxnet(launcher, arguments, stack)
+        variants = _variants(arguments, kind, able, folder)
         listed = [batch for batch in dict.fromkeys(arguments.batch) if batch != MAX]
         variants = remedies.apply(variants, sorted(listed) or [None], stack)
         main_variant = variants[-1]
@@ -111,17 +112,17 @@ def _beside(launcher: Launcher, device: Device, stack: contextlib.ExitStack, **e
 
 def _able_to_run_mxnet(launcher: Launcher, arguments: argparse.Namespace, stack: contextlib.ExitStack) -> Launcher:
     gpu = launcher.device.gpu
-    if (
-        arguments.against
-        and gpu
-        and not arguments.python
-        and int(gpu.capability.split(".")[0]) > pinned.NEWEST_CAPABILITY
-    ):
-        console.say(
-            "No MXNet wheel runs on this card, so MXNet gives its values on the CPU, and only ONNX Runtime is timed."
+    if not gpu or arguments.python or int(gpu.capability.split(".")[0]) <= pinned.NEWEST_CAPABILITY:
+        return launcher
+    if not arguments.against:
+        raise errors.UserError(
+            f"The MXNet wheels have no code for this card, of compute capability {gpu.capability}. Time the model's "
+            "inference on it with --against onnxruntime, name your own build with --python, or pass --device cpu."
         )
-        return _beside(launcher, Device(None), stack, choice=options.chosen_mxnet(arguments))
-    return launcher
+    console.say(
+        "No MXNet wheel runs on this card, so MXNet gives its values on the CPU, and only ONNX Runtime is timed."
+    )
+    return _beside(launcher, Device(None), stack, choice=options.chosen_mxnet(arguments))
 
 
 def _variants(arguments: argparse.Namespace, kind: str, launcher: Launcher, folder: Path) -> list[Variant]:
