@@ -6,7 +6,7 @@ from typing import Iterable
 
 import numpy as np
 
-from .names import listed
+MOST_NAMED = 3
 
 
 def subnormal_note(weights: Iterable[tuple[str, np.ndarray]], device: str) -> str:
@@ -22,8 +22,6 @@ def subnormal_note(weights: Iterable[tuple[str, np.ndarray]], device: str) -> st
     if not found:
         return ""
     most_first = sorted(found.items(), key=lambda item: -item[1][0])
-    arrays = listed([f"{name} ({count:,} of {size:,})" for name, (count, size) in most_first])
-    return (
-        f"it has subnormal weights, which make some CPUs many times slower, in {arrays}; "
-        "set them to 0 with w[abs(w) < numpy.finfo(w.dtype).tiny] = 0, and save it again"
-    )
+    arrays = ", ".join(f"{name} ({count:,} of {size:,})" for name, (count, size) in most_first[:MOST_NAMED])
+    others = f" and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
+    return f"it has subnormal weights, which can make a CPU many times slower: set them to 0 in {arrays}{others}"
