@@ -16,7 +16,7 @@ from ..measure.launcher import Launcher
 from ..measure.machine.device import Device
 from ..measure.machine.identity import describe_machine
 from ..measure.workers import Fault
-from ..model import measuring, sources, view
+from ..model import measuring, remedies, sources, view
 from ..model.differences import drift
 from ..model.largest_batch import find_largest
 from ..model.onnx_runtime import Export, check_stays_on_the_card
@@ -55,8 +55,11 @@ def main(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         stack.enter_context(launcher)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-")))
-        variants = _variants(arguments, kind, _able_to_run_mxnet(launcher, arguments, stack), folder)
-        main_variant, listed = variants[-1], [batch for batch in dict.fromkeys(arguments.batch) if batch != MAX]
+        able = launcher if kind == sources.ONNX_FILE else _able_to_run_mxnet(launcher, arguments, stack)
+        variants = _variants(arguments, kind, able, folder)
+        listed = [batch for batch in dict.fromkeys(arguments.batch) if batch != MAX]
+        variants = remedies.apply(variants, sorted(listed) or [None], stack)
+        main_variant = variants[-1]
         # Bad input ends the command here, before any time is spent on measuring.
         seen = main_variant.first_to_run(
             [1, *sorted(listed), None] if MAX in arguments.batch else sorted(listed) or [None]
@@ -111,17 +114,17 @@ def _beside(launcher: Launcher, device: Device, stack: contextlib.ExitStack, **e
 
 def _able_to_run_mxnet(launcher: Launcher, arguments: argparse.Namespace, stack: contextlib.ExitStack) -> Launcher:
     gpu = launcher.device.gpu
-    if (
-        arguments.against
-        and gpu
-        and not arguments.python
-        and int(gpu.capability.split(".")[0]) > pinned.NEWEST_CAPABILITY
-    ):
-        console.say(
-            "No MXNet wheel runs on this card, so MXNet gives its values on the CPU, and only ONNX Runtime is timed."
+    if not gpu or arguments.python or int(gpu.capability.split(".")[0]) <= pinned.NEWEST_CAPABILITY:
+        return launcher
+    if not arguments.against:
+        raise errors.UserError(
+            f"The MXNet wheels have no code for this card, of compute capability {gpu.capability}. Time the model's "
+            "inference on it with --against onnxruntime, name your own build with --python, or pass --device cpu."
         )
-        return _beside(launcher, Device(None), stack, choice=options.chosen_mxnet(arguments))
-    return launcher
+    console.say(
+        "No MXNet wheel runs on this card, so MXNet gives its values on the CPU, and only ONNX Runtime is timed."
+    )
+    return _beside(launcher, Device(None), stack, choice=options.chosen_mxnet(arguments))
 
 
 def _variants(arguments: argparse.Namespace, kind: str, launcher: Launcher, folder: Path) -> list[Variant]:
@@ -175,7 +178,7 @@ def _side_by_side(
         keep.write(export.file.read_bytes())
     first = next(iter(export.variants))
     check_stays_on_the_card(export.variants[first], first)
-    timed = [replace(mxnet, params={"runtime": "mxnet"})] if mxnet.launcher is launcher else []
+    timed = [replace(mxnet, params={"runtime": "mxnet"})] if mxnet.launcher.device == launcher.device else []
     return [(each, batch) for batch in batches for each in (*timed, export.variants.get(batch)) if each]
 
 
