@@ -1,4 +1,5 @@
-# Every input reaches the scripts as a variable, and none as code.
+# Every input reaches the scripts as a variable, and none as code. Builds and benchmarks inherit those variables, so they
+# have names that no other program reads.
 name: mxbench gate
 description: Gates a pull request against its merge base on a self-hosted GPU runner, and writes the verdict to the job's summary.
 
@@ -14,10 +15,10 @@ inputs:
     default: gpu:all
   base:
     description: The commit whose merge base with the head is the base.
-    default: ${{ github.event.pull_request.base.sha }}
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
   head:
     description: The commit to judge.
-    default: ${{ github.event.pull_request.head.sha }}
+    default: ${{ github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
   directory:
     description: The folder of asv.conf.json.
     default: .
@@ -42,42 +43,56 @@ runs:
     - name: Set up mxbench
       shell: bash
       env:
-        DIRECTORY: ${{ inputs.directory }}
-        KEEP: ${{ inputs.keep }}
-        INSTALL: ${{ inputs.install }}
-        MINUTES: ${{ inputs.minutes }}
-        GATE: ${{ inputs.gate }}
+        MXBENCH_CI_DIRECTORY: ${{ inputs.directory }}
+        MXBENCH_CI_KEEP: ${{ inputs.keep }}
+        MXBENCH_CI_INSTALL: ${{ inputs.install }}
+        MXBENCH_CI_MINUTES: ${{ inputs.minutes }}
+        MXBENCH_CI_GATE: ${{ inputs.gate }}
       run: |
         work=$RUNNER_TEMP/mxbench
         rm -rf "$work"
         mkdir -p "$work"
         date +%s > "$work/started"
         set_up() {
-          [[ $MINUTES =~ ^[1-9][0-9]{0,3}$ ]] || { echo "\"minutes\" must be a whole number from 1 to 9999."; exit 2; }
-          [[ $GATE =~ ^(true|false)$ ]] || { echo "\"gate\" must be true or false."; exit 2; }
-          cd -- "$DIRECTORY"
+          [[ $MXBENCH_CI_MINUTES =~ ^[1-9][0-9]{0,3}$ ]] || { echo "\"minutes\" must be a whole number from 1 to 9999."; exit 2; }
+          [[ $MXBENCH_CI_GATE =~ ^(true|false)$ ]] || { echo "\"gate\" must be true or false."; exit 2; }
+          cd -- "$MXBENCH_CI_DIRECTORY"
           kept=$RUNNER_TOOL_CACHE/mxbench/$(pwd | sha256sum | cut -c1-12)
+          # What a pull request builds or installs must not reach the runs that add to the history. uv links the files of
+          # its cache into environments, so that cache is theirs alone too, unless the runner names one.
+          if [[ $MXBENCH_CI_GATE == false && $GITHUB_EVENT_NAME =~ ^(schedule|workflow_dispatch|push)$ ]]; then
+            kept=$kept-history
+            export UV_CACHE_DIR=${UV_CACHE_DIR:-$kept/uv} PIP_CACHE_DIR=${PIP_CACHE_DIR:-$kept/pip}
+            printf '%s\n' "UV_CACHE_DIR=$UV_CACHE_DIR" "PIP_CACHE_DIR=$PIP_CACHE_DIR" >> "$GITHUB_ENV"
+          fi
 
           # A checkout removes all that git does not track, but of a link only the link.
           while IFS= read -r folder; do
             folder=${folder%/}
             [ -n "$folder" ] || continue
+            if [[ $folder == .asv && -d $folder && ! -L $folder ]]; then
+              folder=.asv/env  # the repository has files of its own in .asv, such as results
+            fi
+            if [[ -e $folder && ! -L $folder ]]; then
+              echo "$folder cannot be kept between runs, since the checkout has files there. Give \"keep\" a folder that git does not track."
+              exit 2
+            fi
             mkdir -p -- "$kept/folders/$folder" "$(dirname -- "$folder")"
             ln -sfnT -- "$kept/folders/$folder" "$folder"
             exclude=$(git rev-parse --git-path info/exclude)
             line=/$(git rev-parse --show-prefix)$folder
             mkdir -p "$(dirname "$exclude")"
             grep -qsxF -- "$line" "$exclude" || printf '%s\n' "$line" >> "$exclude"
-          done <<< "$KEEP"
+          done <<< "$MXBENCH_CI_KEEP"
 
-          if [ -z "$INSTALL" ] && [ -d "$GITHUB_ACTION_PATH/mxbench" ]; then
-            INSTALL=$GITHUB_ACTION_PATH
+          if [ -z "$MXBENCH_CI_INSTALL" ] && [ -d "$GITHUB_ACTION_PATH/mxbench" ]; then
+            MXBENCH_CI_INSTALL=$GITHUB_ACTION_PATH
           fi
-          if [ -n "$INSTALL" ]; then
+          if [ -n "$MXBENCH_CI_INSTALL" ]; then
             "$kept/venv/bin/python" -m pip --version > /dev/null 2>&1 || python3 -m venv --clear "$kept/venv"
             # pip would take another commit of the same version for installed.
-            "$kept/venv/bin/python" -m pip install --quiet --force-reinstall --no-deps -- "$INSTALL"
-            "$kept/venv/bin/python" -m pip install --quiet -- "$INSTALL"
+            "$kept/venv/bin/python" -m pip install --quiet --force-reinstall --no-deps -- "$MXBENCH_CI_INSTALL"
+            "$kept/venv/bin/python" -m pip install --quiet -- "$MXBENCH_CI_INSTALL"
             mkdir -p "$kept/bin"
             ln -sf "$kept/venv/bin/mxbench" "$kept/bin/mxbench"
             echo "$kept/bin" >> "$GITHUB_PATH"
@@ -92,17 +107,17 @@ runs:
       if: inputs.gate == 'true'
       shell: bash
       env:
-        DIRECTORY: ${{ inputs.directory }}
-        MINUTES: ${{ inputs.minutes }}
-        FLAGS: ${{ inputs.flags }}
-        DEVICE: ${{ inputs.device }}
-        BASE: ${{ inputs.base }}
-        HEAD: ${{ inputs.head }}
+        MXBENCH_CI_DIRECTORY: ${{ inputs.directory }}
+        MXBENCH_CI_MINUTES: ${{ inputs.minutes }}
+        MXBENCH_CI_FLAGS: ${{ inputs.flags }}
+        MXBENCH_CI_DEVICE: ${{ inputs.device }}
+        MXBENCH_CI_BASE: ${{ inputs.base }}
+        MXBENCH_CI_HEAD: ${{ inputs.head }}
       run: |
         work=$RUNNER_TEMP/mxbench
         gate() {
-          cd -- "$DIRECTORY" || exit 2
-          if [ -z "$BASE" ] || [ -z "$HEAD" ]; then
+          cd -- "$MXBENCH_CI_DIRECTORY" || exit 2
+          if [ -z "$MXBENCH_CI_BASE" ] || [ -z "$MXBENCH_CI_HEAD" ]; then
             echo "This is no pull request, so give the action a \"base\" and a \"head\"."
             exit 2
           fi
@@ -110,12 +125,19 @@ runs:
             echo "The merge base cannot be found. Check out the whole history, with fetch-depth: 0."
             exit 2
           fi
-          if ! head=$(git rev-parse --verify --quiet --end-of-options "$HEAD^{commit}") || ! base=$(git merge-base -- "$BASE" "$head"); then
-            echo "The checkout lacks the base or the head, or they have nothing in common: $BASE and $HEAD."
+          if ! head=$(git rev-parse --verify --quiet --end-of-options "$MXBENCH_CI_HEAD^{commit}") || ! base=$(git merge-base -- "$MXBENCH_CI_BASE" "$head"); then
+            echo "The checkout lacks the base or the head, or they have nothing in common: $MXBENCH_CI_BASE and $MXBENCH_CI_HEAD."
             exit 2
           fi
           if [ "$base" = "$head" ]; then
             echo "The base holds the head already, so there is nothing to compare. Give an older \"base\"."
+            exit 2
+          fi
+          has_configuration() {
+            git cat-file -e "$1:./asv.conf.json" || git cat-file -e "$1:./asv.conf.jsonc"
+          } 2> /dev/null
+          if [[ $MXBENCH_CI_FLAGS != *--config* ]] && has_configuration HEAD && ! has_configuration "$head"; then
+            echo "The head has no asv.conf.json, since it branched before that was added. Merge the base into it, or rebase it."
             exit 2
           fi
           # Benchmarks come from the working tree. GitHub checks out a merge with the target, which may have newer ones.
@@ -129,11 +151,11 @@ runs:
             elif [ -n "$flag" ]; then
               arguments+=("$flag")
             fi
-          done <<< "$FLAGS"
-          seconds=$((MINUTES * 60 - ($(date +%s) - $(cat "$work/started"))))
+          done <<< "$MXBENCH_CI_FLAGS"
+          seconds=$((MXBENCH_CI_MINUTES * 60 - ($(date +%s) - $(cat "$work/started"))))
           [ $seconds -gt 0 ] || exit 124
           # --max-time cuts no build or step short, so it gets nine tenths and `timeout` has the last word.
-          timeout --kill-after=30 $seconds mxbench gate --explain --device="$DEVICE" --max-time="$((seconds * 15))e-3" \
+          timeout --kill-after=30 $seconds mxbench gate --explain --device="$MXBENCH_CI_DEVICE" --max-time="$((seconds * 15))e-3" \
             --markdown="$work/gate.md" "${arguments[@]}" -- "$base" "$head"
         }
         # The log quotes commits' subjects, which the runner must not take for its commands.

@@ -48,7 +48,7 @@ def scripts(subject):
 
 def test_init_warns_of_strangers_and_overwrites_nothing(subject):
     assert "strangers' pull requests" in subject.said.stderr and subject.said.stdout.count("Wrote") == 3
-    assert len(scripts(subject)) == 8 and not any("${{" in script for script in scripts(subject))
+    assert len(scripts(subject)) == 11 and not any("${{" in script for script in scripts(subject))
     git(subject.path, "rm", "-q", "asv.conf.json", ".github/actions/mxbench/action.yml")
     assert "mxbench-gate.yml exists already" in subject.mxbench("init", "--github", status=2).stderr
     assert not git(subject.path, "ls-files", "--others")
@@ -166,8 +166,8 @@ def test_the_action_installs_the_mxbench_that_it_came_with(subject, runner, tmp_
 @pytest.mark.slow
 def test_the_nightly_run_keeps_a_history_and_publishes_it(subject, runner):
     def night(head):
-        runner.run("nightly", head, environ={"DEVICE": "cpu"})
-        assert (runner.folder / "uploaded/index.html").is_file(), runner.log
+        runner.run("nightly", head, environ={"MXBENCH_DEVICE": "cpu"})
+        assert (runner.folder / "site/index.html").is_file(), runner.log
         return git(subject.path, "ls-tree", "-r", "--name-only", "mxbench-results")
 
     night(subject.main)
@@ -176,7 +176,7 @@ def test_the_nightly_run_keeps_a_history_and_publishes_it(subject, runner):
     files = night(slower)
     assert not runner.has_failed and "Creating the environment" not in runner.log.partition("Stored in")[0]
     assert f"/{subject.main[:8]}-" in files and f"/{slower[:8]}-" in files and f"/{slower[:8]}.verdicts" in files
-    assert "confirmed" in (runner.folder / "uploaded/mxbench/data.js").read_text()
+    assert "confirmed" in (runner.folder / "site/mxbench/data.js").read_text()
     assert night(slower) == files and git(subject.path, "rev-list", "--count", "mxbench-results") == "2"
 
     subject.write("sleeper/__init__.py", "FACTOR = 2.5\ndef work():\n    raise ValueError\n")

@@ -8,6 +8,7 @@ import string
 from pathlib import Path
 
 from ..errors import UserError
+from ..subject.git import tracked_in
 from ..subject.project import PACKAGE, Project
 
 HERE = Path(__file__).parent
@@ -30,16 +31,14 @@ def check_free(top: Path) -> None:
 
 def workflow_files(project: Project, top: Path) -> dict[Path, str]:
     """Their contents, for the repository at `top`."""
-    root, kept = project.root, [".asv"]
-    if root in project.environments.parents and project.cache not in (
-        project.environments,
-        *project.environments.parents,
-    ):
-        kept.append(str(project.environments.relative_to(root)))
+    root, environments = project.root, project.environments
+    kept = [project.cache / "env" if tracked_in(project.cache) else project.cache]  # a link takes its place
+    if root in environments.parents and not environments.is_relative_to(kept[0]):
+        kept.append(environments)
     values = {
         "directory": os.path.relpath(root.resolve(), top),
         "results": os.path.relpath(project.results, root),
-        "keep": "\n".join(kept),
+        "keep": "\n".join(str(folder.relative_to(root)) for folder in kept),
         "install": where_from(),
     }
     if unsafe := [value for value in values.values() if "${{" in value]:

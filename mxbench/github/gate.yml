@@ -3,23 +3,23 @@
 # for all outside contributors under Settings > Actions.
 name: mxbench gate
 
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions:
   contents: read
 
 concurrency:
-  group: mxbench-gate-${{ github.event.pull_request.number }}
+  group: mxbench-gate-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
   gate:
     # Add the label of your GPU runners to the list.
-    runs-on: ${{ github.event.pull_request.head.repo.full_name == github.repository && fromJSON('["self-hosted", "linux"]') || 'ubuntu-latest' }}
+    runs-on: ${{ (github.event_name == 'merge_group' || github.event.pull_request.head.repo.full_name == github.repository) && fromJSON('["self-hosted", "linux"]') || 'ubuntu-latest' }}
     timeout-minutes: 360  # keep it above the action's minutes
     steps:
       - name: Refuse a fork  # GitHub would count a skipped job as a pass
-        if: github.event.pull_request.head.repo.full_name != github.repository
+        if: github.event_name != 'merge_group' && github.event.pull_request.head.repo.full_name != github.repository
         shell: bash
         run: |
           echo "## Not gated: this is not a pass. Review the fork, and push its branch here." | tee -a "$GITHUB_STEP_SUMMARY"
