@@ -64,6 +64,12 @@ class Managed:
         folder = parent / self.name
         if self.is_built(parent):  # with no lock, which a cluster's shared disk may not offer
             return folder / "bin" / "python"
+        link = folder / "bin" / "python"
+        if "SLURM_JOB_ID" in os.environ and link.is_symlink() and not link.exists():  # other nodes are using it
+            raise UserError(
+                f"This node lacks {os.path.realpath(link)}, the Python of {folder}. Install a Python where every node "
+                "sees it, and delete that folder to have it built again."
+            )
         with hold(parent / f"{self.name}.lock", f"the installation of {self.name}"):
             if not self.is_built(parent):
                 console.say(f"Installing {self.name} into {folder} ({self.download} unless cached).")
