@@ -1,12 +1,20 @@
-"""Locks that keep two runs from timing each other, or writing over each other. The kernel frees them when a process
-dies. They are taken in one order, so that no two runs can wait for each other: the folder, the cards, the results."""
+"""Locks that keep two runs from timing each other, or writing over each other. They are taken in one order, so that no
+two runs can wait for each other: the folder, the cards, the results.
+
+The kernel frees a lock when its process dies. On a shared disk whose kernel locks do not reach other hosts, a lock is
+a file that names its holder, and the next run on the holder's host removes it if that process is gone.
+"""
 
 import contextlib
+import fcntl
+import functools
 import itertools
+import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 from . import console
 from .measure.machine.device import Device
@@ -16,12 +24,49 @@ NEIGHBOURS = (
     "other's times. One run with --device gpu:all keeps them apart."
 )
 
+# The mount options of Lustre and NFS under which a lock excludes only the processes of its own host.
+LOCAL_LOCKS = {"localflock", "nolock", "local_lock=flock", "local_lock=all"}
+CLEARING_SECONDS = 3  # filelock watches a file that names no holder for 2 s before it removes it
+RESULTS_SECONDS = 30  # a shorter wait for the results is ordinary, and is not mentioned
+
 _seats: dict[Path, int] = {}  # this process's, by folder
 
 
-def _lock(path: Path) -> BaseFileLock:
+def lock_at(path: Path, nests: bool = True) -> BaseFileLock:
+    """Make the kind of lock that works in the path's folder. If it `nests`, its holder can take it again."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(path, mode=0o666, is_singleton=True)  # other users share cards; one process may nest
+    kind = FileLock if _has_kernel_locks(path.parent.resolve()) else SoftFileLock
+    return kind(path, mode=0o666, is_singleton=nests)  # other users share cards
+
+
+def take_if_free(lock: BaseFileLock) -> contextlib.AbstractContextManager[object]:
+    """Acquire a lock, or raise Timeout if a living process holds it."""
+    return lock.acquire(timeout=CLEARING_SECONDS if isinstance(lock, SoftFileLock) else 0)
+
+
+@functools.cache
+def _has_kernel_locks(folder: Path) -> bool:
+    """Tell whether flock works in a folder, and for all hosts. NFS can answer ENOLCK, and Cray's DVS error 524."""
+    if LOCAL_LOCKS & _mount_options(folder):
+        return False
+    if not os.access(folder, os.W_OK):
+        return True
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        try:
+            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True
+
+
+def _mount_options(folder: Path) -> set[str]:
+    """Return the options of the file system that holds a folder."""
+    device = folder.stat().st_dev
+    for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+        fields = line.split()
+        if fields[2] == f"{os.major(device)}:{os.minor(device)}":
+            return set(fields[-1].split(","))
+    return set()
 
 
 def _in_cache(cache: Path, name: str) -> Path:
@@ -32,12 +77,15 @@ def _in_cache(cache: Path, name: str) -> Path:
 
 
 @contextlib.contextmanager
-def hold(path: Path, what: str) -> Iterator[None]:
-    lock = _lock(path)
+def hold(path: Path, what: str, quiet_seconds: float = 0) -> Iterator[None]:
+    """Hold a lock, and say what is being waited for once the wait has lasted `quiet_seconds`."""
+    lock = lock_at(path)
+    is_a_file = isinstance(lock, SoftFileLock)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=max(quiet_seconds, CLEARING_SECONDS if is_a_file else 0))
     except Timeout:
-        console.say(f"Another mxbench or asv run holds {what}. Waiting for it; Ctrl-C gives up.")
+        remedy = f" If that run was killed on another host, delete {path}." if is_a_file else ""
+        console.say(f"Another mxbench or asv run holds {what}. Waiting for it; Ctrl-C gives up.{remedy}")
         lock.acquire(poll_interval=0.5)
     try:
         yield
@@ -65,7 +113,7 @@ def share_checkout(cache: Path) -> Iterator[int]:
         with hold(_in_cache(cache, "run"), "this folder"):
             for seat in itertools.count():
                 with contextlib.suppress(Timeout):
-                    stack.enter_context(_lock(_in_cache(cache, f"seat-{seat}")).acquire(blocking=False))
+                    stack.enter_context(take_if_free(lock_at(_in_cache(cache, f"seat-{seat}"))))
                     break
         _seats[cache] = seat
         stack.callback(_seats.pop, cache)
@@ -92,11 +140,11 @@ def hold_devices(cache: Path, devices: Sequence[Device]) -> Iterator[int]:
 
 
 def _is_anothers(path: Path) -> bool:
-    with contextlib.suppress(Timeout), _lock(path).acquire(blocking=False):
+    with contextlib.suppress(Timeout), take_if_free(lock_at(path)):
         return False
     return True
 
 
 def hold_results(cache: Path) -> contextlib.AbstractContextManager[object]:
     """For the moment in which a stored file is read and replaced."""
-    return _lock(_in_cache(cache, "results"))
+    return hold(_in_cache(cache, "results"), "the results", RESULTS_SECONDS)
