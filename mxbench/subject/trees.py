@@ -16,8 +16,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
+from ..locks import lock_at, take_if_free
 from ..worker.places import WITHHELD, Places, is_code
 from . import copying
 from .git import SUBMODULE, Repository, Revision
@@ -202,14 +203,15 @@ def _make_scratch_folder(parent: Path) -> Path:
     for path in parent.glob("*.lock"):
         if path.with_suffix("").exists():  # a command takes its lock before it makes its folder
             with contextlib.suppress(Timeout, OSError):
-                _remove(FileLock(path, mode=0o666).acquire(blocking=False).lock)
+                take_if_free(left := lock_at(path, nests=False))
+                _remove(left)
     folder = parent.resolve() / uuid.uuid4().hex[:8]
-    atexit.register(_remove, FileLock(folder.with_suffix(".lock"), mode=0o666).acquire().lock)
+    atexit.register(_remove, lock_at(folder.with_suffix(".lock"), nests=False).acquire().lock)
     folder.mkdir()
     return folder
 
 
-def _remove(lock: FileLock) -> None:
+def _remove(lock: BaseFileLock) -> None:
     """Remove the scratch folder that a lock guards, and give the lock up."""
     shutil.rmtree(Path(lock.lock_file).with_suffix(""), ignore_errors=True)
     Path(lock.lock_file).unlink(missing_ok=True)
