@@ -132,7 +132,7 @@ def test_an_interrupted_case_goes_on_from_its_samples(scratch, tmp_path):
     log.unlink()
     (result,) = scratch.json("run", "-b", ONE, "--skip-existing", **environ)["results"]
     assert result["processes"] >= 7 and processes() <= result["processes"] - 3
-    assert not (scratch.path / ".asv/unfinished").exists()
+    assert not list(scratch.path.glob(".asv/unfinished-cases/*"))
 
 
 @pytest.mark.slow

@@ -23,8 +23,7 @@ class Measuring:
         """`commits` are those of all groups, for the estimate."""
         self._device, self._jobs, self._options, self._commits_in_all = device, jobs, options, commits
         self._forecast = Forecast(options.plan)
-        name = f"unfinished-{device.gpu.short_id}" if device.gpu else "unfinished"  # one run at a time has a device
-        self._unfinished = Unfinished(cache / name, resumes=bool(options.skip))
+        self._unfinished = Unfinished(cache, device, resumes=bool(options.skip))
         self._has_begun = False
 
     def measure(self, group: Sequence[Record], building: float = 0) -> None:
