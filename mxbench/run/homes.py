@@ -11,6 +11,8 @@ from ..results import folder
 from ..results.files import Damaged
 from ..results.measurement import CARD
 from ..results.result_file import ResultFile
+from ..subject.environments import Environment
+from ..subject.git import Revision
 
 MOST_FILES = 20  # that are read to find the cards
 
@@ -20,7 +22,7 @@ def homes(builds: Sequence[Build], machine: str, jobs: Sequence[Job], cards: Seq
     if len(cards) < 2:
         return [""] * len(jobs)
     by_case: dict[tuple[str, str], str] = {}
-    for file in _nearest_files(builds, machine):
+    for file in nearest_files(builds[0].environment, builds[0].revision, machine):
         for each in (each for each in file.measurements.values() if CARD in each.facts):
             by_case.setdefault((each.benchmark, each.case), each.facts[CARD])
     groups: dict[Hashable, list[Job]] = {}
@@ -41,9 +43,8 @@ def homes(builds: Sequence[Build], machine: str, jobs: Sequence[Job], cards: Seq
     return [found.get(rivalry(job.case), "") for job in jobs]
 
 
-def _nearest_files(builds: Sequence[Build], machine: str) -> Iterator[ResultFile]:
-    """Those of the group's commits and their ancestors, and then the most recently written."""
-    environment, newest = builds[0].environment, builds[0].revision
+def nearest_files(environment: Environment, newest: Revision | None, machine: str) -> Iterator[ResultFile]:
+    """Read the result files of a commit and its ancestors, and then the most recently written."""
     project = environment.project
     line = project.repository.commits(newest.commit) if newest and project.repository else []
     distance = {commit[:8]: steps for steps, commit in enumerate(line)}
