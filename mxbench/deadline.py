@@ -13,6 +13,10 @@ class Deadline:
         return max(0.0, self._end - time.monotonic())
 
     @property
+    def is_set(self) -> bool:
+        return self._end < math.inf
+
+    @property
     def has_passed(self) -> bool:
         return not self.seconds_left
 

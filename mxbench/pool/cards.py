@@ -172,14 +172,14 @@ class Cards(Pool):
             yield place, Undone(next(p.why_unusable for p in self._processes if p.post.name == tasks[place].machine))
 
     def _hand_out(self, tasks: Sequence[Task], waiting: list[int], progress: Progress) -> None:
-        """A card's own tasks come first, since no other can take them."""
+        """Give each free card a task. Within a stage its own come first, since no other card can take them."""
         for process in (process for process in self._usable() if process.task is None):
             others = {other.post.card for other in self._usable() if other is not process}
             suitable = [
                 i for i in waiting if tasks[i].machine in (process.post.name, "") and tasks[i].card not in others
             ]
             if suitable:
-                place = min(suitable, key=lambda i: not tasks[i].card)
+                place = min(suitable, key=lambda i: (tasks[i].stage, not tasks[i].card))
                 waiting.remove(place)
                 process.give(place, tasks[place])
                 progress.begin(place, f"on {process.post}")

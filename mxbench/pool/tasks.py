@@ -27,6 +27,7 @@ class Task(Generic[R]):
     cases: int = 0  # none in a mere question
     machine: str = ""  # that must do it
     card: str = ""  # by its short id, likewise
+    stage: int = 0  # the tasks of a lower one are begun first
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from ..subject.environments import Environment
 from ..subject.git import Revision
 from ..subject.project import Project
 from .measuring import Measuring
+from .order import NEVER, Date, by_last_result
 from .pooled import PooledGroups
 from .record import Options, Outcome, Record
 from .storage import Storage
@@ -77,16 +78,24 @@ class Run:
                 console.say(f"Commits {group.start + 1} to {group.stop} of {len(revisions)}")
             self._prepare_storage([revisions[i] for i in group])
             finished = len(group) - (size > 1 and group.stop < len(revisions))
-            for launchers, records in zip(self._launchers, carried, strict=True):
+            stages = [self._stages(launchers[0], revisions[group[0]]) for launchers in self._launchers]
+            for place in sorted(range(len(stages)), key=lambda i: min(stages[i], default=NEVER)):
+                launchers, records = self._launchers[place], carried[place]
                 commits_here = [(self._launcher(launchers, i % size), revisions[i]) for i in group]
                 if pooled:
                     yield from pooled.measure(commits_here, finished)
                     continue
                 for launcher, revision in commits_here[len(records) :]:
                     records.append(Record(launcher, revision, self._hardware.machine, self._options, self._storage))
-                measuring.measure(records, self._build_all(records))
+                measuring.measure(records, self._build_all(records), list(stages[place].values()))
                 yield from (record.outcome(self.jobs) for record in records[:finished])
                 del records[:finished]
+
+    def _stages(self, launcher: Launcher, newest: Revision | None) -> dict[Date, list[Job]]:
+        """Under --max-time, group an environment's jobs by when they were last measured."""
+        if not self._options.deadline.is_set:
+            return {}
+        return by_last_result(self.jobs, launcher.environment, newest, self._hardware.machine["machine"])
 
     def _group_size(self) -> int:
         pool, installs = self._hardware.pool, self._launchers[0][0].environment.installs

@@ -26,12 +26,13 @@ class Measuring:
         self._unfinished = Unfinished(cache, device, resumes=bool(options.skip))
         self._has_begun = False
 
-    def measure(self, group: Sequence[Record], building: float = 0) -> None:
-        """Those that are built. `building` is the seconds that this took, for each."""
+    def measure(self, group: Sequence[Record], building: float = 0, stages: Sequence[Sequence[Job]] = ()) -> None:
+        """Measure the commits that are built. `building` is the seconds that this took, for each. `stages` divides the
+        jobs into parts, which are taken in that order."""
         records = [record for record in group if record.code]
         for record in records:
             record.launcher.shows_output = self._options.shows_output
-        todo = batches(self._jobs, on_card=bool(self._device.gpu))
+        todo = [batch for jobs in stages or [self._jobs] for batch in batches(jobs, on_card=bool(self._device.gpu))]
         if not self._forecast.has_started:
             self._foretell(records, todo, len(group), building)
         else:

@@ -17,6 +17,7 @@ from ..results.measurement import Measurement
 from ..subject.building import BuildFailed
 from ..subject.git import Revision
 from .homes import homes
+from .order import by_last_result
 from .piece import Piece, Report, pieces
 from .record import OUT_OF_TIME, Found, Options, Outcome
 from .storage import Storage
@@ -110,12 +111,12 @@ class PooledGroups:
     def _run(self, builds: Sequence[Build], lacking: Mapping[str, Sequence[int]]) -> None:
         planned = [each for machine, places in lacking.items() for each in self._plan(builds, machine, places)]
         tasks = [
-            Task(self._piece(builds, jobs).measure, label_of(jobs), len(jobs), machine, card)
-            for jobs, machine, card in planned
+            Task(self._piece(builds, jobs).measure, label_of(jobs), len(jobs), machine, card, stage)
+            for jobs, machine, card, stage in planned
         ]
         undone = []
         for place, outcome in self._pool.run(tasks, Effort(self._options.deadline, self._commits_left / len(builds))):
-            jobs, machine, _ = planned[place]
+            jobs, machine, *_ = planned[place]
             if isinstance(outcome, Done):
                 reports, additions = outcome.value
                 for addition in additions:
@@ -127,18 +128,27 @@ class PooledGroups:
             fault = Fault("failed", failure) if failure else Fault("unsupported", OUT_OF_TIME)
             self._leave(jobs, machine or next(iter(self._pool.machines), ""), fault)
 
-    def _plan(self, builds: Sequence[Build], machine: str, places: Sequence[int]) -> list[tuple[list[Job], str, str]]:
-        """The jobs of each piece, with its machine and its card, if it has one."""
+    def _plan(
+        self, builds: Sequence[Build], machine: str, places: Sequence[int]
+    ) -> Iterator[tuple[list[Job], str, str, int]]:
+        """Give the jobs of each piece, with its machine, its card if it has one, and its stage."""
         jobs, cards = [self._jobs[place] for place in places], self._pool.cards[machine]
-        by_card = collections.defaultdict(list)
-        for job, card in zip(jobs, homes(builds, machine, jobs, cards), strict=True):
-            by_card[card].append(job)
-        idle = max(1, self._pool.widths[machine] - len(by_card.keys() - {""}))  # for the jobs that have no card yet
-        return [
-            (piece, machine, card)
-            for card, its_jobs in by_card.items()
-            for piece in pieces(its_jobs, 1 if card else idle, self._pool.has_cheap_tasks)
-        ]
+        card_of = dict(zip(map(id, jobs), homes(builds, machine, jobs, cards), strict=True))
+        for stage, its_jobs in enumerate(self._stages(builds[0], machine, jobs)):
+            by_card = collections.defaultdict(list)
+            for job in its_jobs:
+                by_card[card_of[id(job)]].append(job)
+            idle = max(1, self._pool.widths[machine] - len(by_card.keys() - {""}))  # for the jobs that have no card yet
+            for card, on_card in by_card.items():
+                for piece in pieces(on_card, 1 if card else idle, self._pool.has_cheap_tasks):
+                    yield piece, machine, card, stage
+
+    def _stages(self, newest: Build, machine: str, jobs: list[Job]) -> list[list[Job]]:
+        """Under --max-time, divide the jobs by when they were last measured. A cluster's jobs name its machine."""
+        if not self._options.deadline.is_set:
+            return [jobs]
+        name = machine or next(iter(self._pool.machines), self._machine["machine"])
+        return list(by_last_result(jobs, newest.environment, newest.revision, name).values())
 
     def _gather(self, machine: str, places: Sequence[int], reports: Sequence[Report]) -> None:
         for gathered, report in zip(self._gathered, reports, strict=True):
