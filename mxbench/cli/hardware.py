@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from ..deadline import Deadline
 from ..errors import UserError
 from ..measure.machine.device import Device, requested_device
 from ..measure.settings import worker_environ
@@ -27,7 +28,7 @@ NOT_TO_BE_SET = {
 
 def add_slurm(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("on a Slurm cluster")
-    group.add_argument("--slurm", action="store_true", help="submit the work as a job array")
+    group.add_argument("--slurm", action="store_true", help="submit the work as jobs")
     group.add_argument("--slurm-partition", type=_word, metavar="NAME", help="default: the cluster's")
     group.add_argument(
         "--slurm-gres", type=_gres, metavar="GRES", help="each job's card, as gpu:a100:1 (default: gpu:1)"
@@ -98,4 +99,5 @@ def _request(arguments: argparse.Namespace, environ: Mapping[str, str]) -> Reque
         "cpus-per-task": 1 + int(worker_environ(environ, Device(None))["OMP_NUM_THREADS"]),  # one is Python's
         **dict(arguments.slurm_option or ()),
     }
-    return Request(kind, arguments.slurm_jobs or JOBS_AT_ONCE, {name: value for name, value in flags.items() if value})
+    given = {name: value for name, value in flags.items() if value}
+    return Request(kind, arguments.slurm_jobs or JOBS_AT_ONCE, given, Deadline(arguments.max_time))

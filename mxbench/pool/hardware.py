@@ -108,7 +108,7 @@ def _posts(devices: Sequence[Device], name: str | None, threads: int) -> list[Po
             f"Left out: {', '.join(seen[i] for i in ranked[len(shares) :])}."
         )
         devices = [devices[i] for i in sorted(ranked[: len(shares)])]
-    has_one_core = len(shares[0]) == 1
+    has_one_core = len(cores) // len(shares) == 1
     if has_one_core:
         console.warn(ONE_CORE)
     return [

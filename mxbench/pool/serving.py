@@ -18,7 +18,7 @@ from ..measure.machine.device import choose_device
 from ..measure.machine.identity import describe_machine
 from ..measure.workers import Fault
 from ..worker.family import die_with
-from .cores import ONE_CORE
+from .cores import ONE_CORE, physical_cores
 from .station import Station
 from .tasks import Done
 
@@ -39,7 +39,7 @@ def serve(channel: Connection) -> None:
 def do_job(
     kind: str, machine: str | None, folder: Path, work: Callable[[Station], R]
 ) -> tuple[list[console.Message], Done[R] | Exception]:
-    """An unusable node makes it raise, so that the task gets another."""
+    """Do a task in a cluster's job. An error of the task's is returned, and an unusable card is raised."""
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would ignore it, and requeue the job on its own signal
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     os.chdir(folder)
@@ -51,7 +51,7 @@ def do_job(
             messages.append(message)
 
     console.relay_to(log)
-    device = replace(choose_device(kind), has_one_core=len(os.sched_getaffinity(0)) == 1)
+    device = replace(choose_device(kind), has_one_core=len(physical_cores()) == 1)
     with (
         hold_card(device.gpu.uuid) if device.gpu else contextlib.nullcontext(),
         contextlib.closing(Station(device, describe_machine(device, machine, is_one_of_many=True))) as station,

@@ -62,6 +62,7 @@ class Pool(contextlib.AbstractContextManager):
     def __init__(self) -> None:
         self.machines: dict[str, Mapping[str, str]] = {}  # that have done a task
         self.has_announced = False
+        self.deadline = Deadline()  # until which `call` waits for its task to begin
         self._said: set[console.Message] = set()
 
     @abc.abstractmethod
@@ -73,7 +74,9 @@ class Pool(contextlib.AbstractContextManager):
         raises is raised here."""
 
     def call(self, task: Task[R]) -> Done[R]:
-        ((_, outcome),) = self.run([task], Effort(Deadline()))
+        ((_, outcome),) = self.run([task], Effort(self.deadline))
+        if isinstance(outcome, Undone) and not outcome.failure:
+            raise UserError(f"{task.label} had not begun when --max-time ran out. Allow more time.")
         if isinstance(outcome, Undone):
             raise UserError(f"{task.label} failed: {outcome.failure}.")
         return outcome
