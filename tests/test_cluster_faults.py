@@ -148,7 +148,7 @@ def test_jobs_on_the_cpu_keep_their_unfinished_samples_apart(site, scratch, tmp_
     finally:
         process.terminate()
         process.communicate()
-    results = scratch.json("run", *TOYS, "--skip-existing")["results"]
+    results = scratch.json("run", *TOYS, "--skip-existing", "--slurm")["results"]
     assert [result["processes"] for result in results] == [count - 1 for count in processes()]
 
 
