@@ -111,8 +111,10 @@ class Runner:
         return eval(WORDS.sub(in_python, expression).strip(), dict(functions))
 
     def _value(self, value):
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: str(self._evaluate(found[1])), text)
+        def as_text(each):
+            return str(each).lower() if isinstance(each, bool) else str(each)
+
+        return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: as_text(self._evaluate(found[1])), as_text(value))
 
     def _action(self, step, environ):
         name, given = step["uses"].partition("@")[0], {k: self._value(v) for k, v in step.get("with", {}).items()}
