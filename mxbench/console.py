@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from .privacy import printable, redact
 from .units import duration
 
 WORTH_SAYING_SECONDS = 5
@@ -28,7 +28,7 @@ class Message:
 
     def print(self) -> None:
         label = plain(f"{self.level}: ", STYLES[self.level]) if self.level else Text()
-        _stderr.print(label + plain(self.text))
+        _stderr.print(label + plain(redact(self.text)))  # the terminal may be the log of a CI job
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,6 @@ def relay_to(receiver: Callable[[Message | TimeLeft], None]) -> None:
     """For a process that does a part of another's work, and so has no terminal of its own."""
     global _relay
     _relay = receiver
-
-
-def printable(text: str) -> str:
-    """With a space for each control code but the newline, each mark that reorders text, and each stray byte."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", " ", text)
 
 
 def plain(text: object, style: str = "") -> Text:

@@ -101,7 +101,7 @@ def test_a_cancelled_job_is_tried_once_more_and_then_fails_with_its_log(cluster,
     one, two = json.loads(out)["results"]
     assert (process.returncode, one["status"], two["status"]) == (1, "ok", "failed")
     assert "will be tried again" in err and "    Using mxnet" in err and "CANCELLED" in two["note"]
-    assert Path(two["note"].partition("Its log is ")[2]).is_file()
+    assert [*scratch.path.glob(f".asv/slurm/*/{two['note'].partition('Its log is …/')[2]}")]
     assert list(scratch.stored()) == [("toy.forward", "n=1")]
 
 

@@ -12,6 +12,7 @@ from ..measure.launcher import Launcher
 from ..measure.machine.device import asks_for_several
 from ..measure.machine.identity import describe_machine
 from ..measure.machine.nvml import Card
+from ..privacy import redact
 from ..subject.config import PINNED_TYPE
 from ..subject.matrix import choose_environments
 from ..subject.matrix_cards import card_settings, devices_of
@@ -37,7 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
             for finding in _measuring(Launcher(project, device, environment, timeout=arguments.timeout), machine):
                 findings.append(finding)  # one at a time, so that a fault keeps those before it
     except errors.UserError as error:
-        findings.append(("fault", "measuring", str(error)))
+        findings.append(("fault", "measuring", redact(str(error))))
     usable = all(level != "fault" for level, _, _ in findings)
     if arguments.json:
         checks = [dict(zip(("status", "subject", "message"), finding, strict=True)) for finding in findings]

@@ -22,7 +22,7 @@ from ..gate.storing import check_storable, store_verdicts
 from ..measure.machine.device import Device, asks_for_several, requested_device
 from ..measure.settings import worker_environ
 from ..pool.hardware import Hardware
-from ..privacy import shown
+from ..privacy import public_name, shown
 from ..results.files import check_writable, write_atomically
 from ..results.measurement import FAILED
 from ..subject.commits import fetch
@@ -193,7 +193,7 @@ def _hardware(
 
 def _describe(side: Wanted, python: str | None) -> dict[str, str | None]:
     settings = [f"{key}={shown(key, value)}" for key, value in side.overrides.items()]
-    mxnet = str(side.mxnet) if isinstance(side.mxnet, Release) else python
+    mxnet = str(side.mxnet) if isinstance(side.mxnet, Release) else python and public_name(python)
     label = ", ".join(filter(None, [str(side.revision or "the working tree"), mxnet, *settings]))
     machines = side.hardware.machines or [side.hardware.machine]
     gpu, name = (" and ".join(dict.fromkeys(machine[key] for machine in machines)) for key in ("gpu", "machine"))

@@ -10,6 +10,7 @@ from ..cases import Job, label_of, one_of_each_kind
 from ..pool.launcher import PoolLauncher
 from ..pool.station import Build, Station
 from ..pool.tasks import Done, Effort, Pool, Task, cut
+from ..privacy import public_text
 from .findings import Findings
 from .forecast import CAVEAT
 from .jobs import count_steps
@@ -52,7 +53,7 @@ def compare_each(contests: Sequence[Sides], jobs: Sequence[Job], rules: Rules) -
             findings[number].extend(outcome.value.on(outcome.machine["machine"]))
         else:
             machine = tasks[place].machine or next(iter(pool.machines), "")
-            findings[number].extend(Findings.undone(piece, contests[number], outcome.failure).on(machine))
+            findings[number].extend(Findings.undone(piece, contests[number], public_text(outcome.failure)).on(machine))
     for each in findings:
         each.sort_as(jobs)
     return findings

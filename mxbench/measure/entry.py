@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..cases import Case, Job, OrdinaryBenchmark
+from ..privacy import public_text
 from ..results.measurement import FAILED, NOT_AVAILABLE, OK, Measurement, summarise
 from ..subject.code import Code
 from ..worker.session import Built
@@ -167,7 +168,7 @@ def without_numbers(job: Job, fault: Fault) -> list[Measurement]:
 
 
 def _without_a_number(blank: Measurement, fault: Fault) -> Measurement:
-    return replace(blank, status=NOT_AVAILABLE if fault.not_available else FAILED, note=str(fault))
+    return replace(blank, status=NOT_AVAILABLE if fault.not_available else FAILED, note=public_text(str(fault)))
 
 
 def _blank(case: Case, series: str) -> Measurement:

@@ -15,7 +15,7 @@ from .. import console
 from ..cases import ANY_FRAMEWORK, Benchmark, Case, Job, OrdinaryBenchmark
 from ..errors import UserError
 from ..locks import hold_devices
-from ..privacy import shown
+from ..privacy import public_text, shown
 from ..subject.code import Code
 from ..subject.config import DEFAULTS
 from ..subject.environments import Environment, Pinned
@@ -153,7 +153,7 @@ class Launcher:
                     raise
                 hint = str(error).rstrip(". ")
             if hint:
-                self.skipped[framework] = hint
+                self.skipped[framework] = public_text(hint)
                 console.say(f"Skipping the PyTorch benchmarks: {hint}.")
 
     def announce(self, framework: str) -> dict[str, str]:
@@ -250,7 +250,8 @@ class Launcher:
     def build_steps(self, worker: Worker, case: Case, code: Code, changes: Mapping[str, Any]) -> None:
         """Have a worker build a case of a `Steps`, which may not be its first."""
         worker.take_up(self._label(case, code), self._timeout_of(case.suite))
-        worker.built = worker.call(session.build, case.suite, {**case.params, **changes})
+        built = worker.call(session.build, case.suite, {**case.params, **changes})
+        worker.built = replace(built, note=public_text(built.note, self.environ))
 
     def _timeout_of(self, steps: Benchmark) -> float:
         """Choose the time limit as for an ordinary benchmark. Only asv's default is left out, as too short."""

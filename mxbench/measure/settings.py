@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from ..errors import UserError
-from ..privacy import public_facts
+from ..privacy import public_facts, shown
 from .machine.device import Device
 
 LIBRARY_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -76,7 +76,7 @@ def describe_settings(environ: Mapping[str, str], device: Device, is_ordinary: b
     cores = str(len(os.sched_getaffinity(0)))
     threads = environ.get("OMP_NUM_THREADS", "").strip() or cores
     implied = {**dict.fromkeys(("OMP_NUM_THREADS", *LIBRARY_THREADS), threads), **QUIET}
-    facts = {"threads": threads}
+    facts = {"threads": shown("OMP_NUM_THREADS", threads)}
     if is_ordinary:
         facts["cores"] = cores
     elif device.has_one_core:

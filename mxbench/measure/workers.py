@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ..errors import UserError
-from ..privacy import public_line, redact
+from ..privacy import public_line, public_text, redact, without_values
 from ..subject.project import PACKAGE
 from ..worker.faults import Failure, Kind, Raised, shortage_in
 from ..worker.messages import Call, Fork, Reap, receive, send
@@ -59,8 +59,8 @@ class Fault(Exception):
         return self.kind in ("unsupported", "missing")
 
     def of(self, side: str) -> "Fault":
-        """Naming the side that it came from, once."""
-        return Fault(self.kind, f"{side}: {str(self).removeprefix(f'{side}: ')}" if side else str(self))
+        """Name the side that it came from, once. A side's fault is published, so it loses the folders of paths."""
+        return Fault(self.kind, f"{side}: {public_text(str(self)).removeprefix(f'{side}: ')}" if side else str(self))
 
 
 @contextlib.contextmanager
@@ -254,7 +254,7 @@ class Worker:
         """Report all that is known of a failure, and keep of it only the line that may be stored."""
         if self._reporter:
             self._reporter.failed(self._label, failure, output)
-        clean = redact if failure.kind == "input" else public_line  # the remedy for bad input names its files
+        clean = without_values if failure.kind == "input" else public_line  # the remedy for bad input names its files
         return Fault(failure.kind, clean(failure.message, self._server.environ))
 
     def _time_out(self, timeout: float) -> Fault:

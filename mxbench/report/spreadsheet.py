@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..console import printable
+from ..privacy import printable
 from .history import Setup
 
 COLUMNS = (
