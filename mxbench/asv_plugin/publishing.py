@@ -2,9 +2,10 @@
 
 The site plots against a benchmark's parameters, so cases that are stored along one axis are spread over real ones.
 And it puts names into its pages unescaped, so it is given none that could be markup. It also takes every rise for a
-regression, so it is told which way each benchmark is better.
+regression, so it is told which way each benchmark is better. The copy has no secret or path that the results hold.
 """
 
+import functools
 import itertools
 import json
 import math
@@ -20,9 +21,11 @@ from asv.plugins import regressions
 
 from .. import console
 from ..direction import DECLARE_AND_RUN, Direction
+from ..privacy import CREDENTIALS, with_public_names
 from ..results import folder
 from ..results.files import write_json
 from ..results.listed import Listed
+from ..results.private_values import Environments, public_entry, shown_name
 from ..results.result_file import PER_CASE, ResultFile
 from ..subject.commits import branch_tips
 from ..subject.project import Project
@@ -33,6 +36,7 @@ from .viewing import make_readable
 LOOK_ALIKES = {"<": "‹", ">": "›", "&": "＆", '\\"': "”"}
 LARGEST_GRID = 2000  # past this, nearly every combination is empty, and the one axis reads better
 ABSENT = "'default'"  # on the axis of a parameter that only some cases give
+LINKS = ("project_url", "show_commit_url")  # the site puts these into attributes, and not into markup
 
 
 def publish(original: Original, project: Project, **given: Any) -> Any:
@@ -40,6 +44,8 @@ def publish(original: Original, project: Project, **given: Any) -> Any:
     branch_tips(project)  # so that an unknown branch is named
     if isinstance(given.get("range_spec"), str):
         given["range_spec"] = project.versioned().commits(given["range_spec"])
+    links = {key: _without_credentials(str(getattr(project.config, key) or "#")) for key in LINKS}
+    vars(project.config).update(links)
     with tempfile.TemporaryDirectory() as copy:
         finder = _RegressionFinder(_copy_for_the_site(project.results, Path(copy)))
         project.config.results_dir = copy
@@ -51,8 +57,13 @@ def publish(original: Original, project: Project, **given: Any) -> Any:
         console.warn(f"{names} changed, for better or worse. To have regressions listed, {DECLARE_AND_RUN}.")
     _colour_by_direction(Path(project.config.html_dir, "summarylist.js"))
     index = Path(project.config.html_dir, "index.json")  # it also holds the tags
-    write_json(index, _harmless(json.loads(index.read_bytes())))
+    write_json(index, _harmless(json.loads(index.read_bytes())) | links)
     return status
+
+
+def _without_credentials(url: str) -> str:
+    """Take the secrets out of a link, which then works for a reader who is signed in."""
+    return CREDENTIALS.sub(lambda found: found["kept"] or "", url).replace("://@", "://")
 
 
 class _RegressionFinder:
@@ -132,7 +143,8 @@ def _copy_for_the_site(results: Path, copy: Path) -> dict[str, Direction]:
     for path in paths:
         for each in ResultFile.load(path).measurements.values():
             if each.reprs is None and each.params:
-                cases.setdefault(each.benchmark, {})[each.axes[0]] = each.params
+                params = with_public_names(each.params, shown_name)
+                cases.setdefault(each.benchmark, {})[shown_name(each.axes[0])] = params
     grids = {name: _Grid(found) for name, found in cases.items()}
     grids = {name: grid for name, grid in grids.items() if grid.is_usable}
 
@@ -141,10 +153,13 @@ def _copy_for_the_site(results: Path, copy: Path) -> dict[str, Direction]:
         listed[name].update(params=grids[name].axes, param_names=grids[name].names)
     directions = Listed(results).directions(paths)
     for name in listed.keys() - {"version"}:
-        listed[name]["direction"] = directions.get(name, "unknown")
+        listed[name] = {**public_entry(listed[name]), "direction": directions.get(name, "unknown")}
     write_json(copy / "benchmarks.json", _harmless(listed))
+    environments = functools.cache(Environments)
     for path in (*paths, *results.glob("*/machine.json")):
         data = json.loads(path.read_bytes())
+        if path.name != "machine.json":
+            data = environments(path.parent).public_file(data)
         for name in grids.keys() & data.get("results", {}).keys():
             row = dict(zip(data["result_columns"], data["results"][name], strict=False))
             if len(row["params"]) == 1:

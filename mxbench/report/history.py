@@ -3,17 +3,19 @@
 import hashlib
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..cases import value_of
 from ..direction import Direction, stored_direction
 from ..errors import UserError, explain
+from ..privacy import with_public_names
 from ..results import folder, verdicts
 from ..results.files import Damaged
 from ..results.listed import Listed
 from ..results.measurement import Measurement
+from ..results.private_values import Environments, shown_environment, shown_name, shown_note
 from ..results.result_file import ResultFile
 from ..results.verdicts import Verdict
 
@@ -96,16 +98,18 @@ class Setup:
         self.commits.append(commit)
         for replaced, measurements in ((True, file.replaced), (False, file.measurements.values())):
             for r in measurements:
-                key = r.benchmark, listed.present_name(r), r.version
+                key = r.benchmark, shown_name(listed.present_name(r)), r.version
                 if key not in self.series:
-                    self.series[key] = Series(*key, r.unit, r.params or _params(r, listed.entry(r.benchmark)))
+                    params = with_public_names(r.params or _params(r, listed.entry(r.benchmark)), shown_name)
+                    self.series[key] = Series(*key, shown_name(r.unit), params)
                 if not replaced:
-                    self.series[key].reprs = r.reprs
+                    self.series[key].reprs = r.reprs and tuple(map(shown_name, r.reprs))
                     if self._declared.get(key[::2], (commit,))[0] <= commit:
                         self._declared[r.benchmark, r.version] = commit, r.higher_is_better
                 series = self.series[key]
                 span = (min(r.samples), max(r.samples)) if r.samples and (r.processes or 0) >= POOLED else None
-                shown = r.status, r.value, r.quartiles, r.note, r.warnings, r.facts, sys.intern(r.source)
+                note, warnings = shown_note(r.note), r.warnings and list(map(shown_note, r.warnings))
+                shown = r.status, r.value, r.quartiles, note, warnings, r.facts, sys.intern(r.source)
                 work = series.points[-1].work if series.points and series.points[-1].work == r.work else r.work
                 series.points.append(Point(commit, *shown, work, replaced, span))
 
@@ -149,37 +153,48 @@ def _params(measurement: Measurement, entry: Mapping[str, Any]) -> dict[str, Any
     return dict(zip(map(str, names), map(value_of, values), strict=True)) if names and is_usable else {}
 
 
+def _public_verdict(verdict: Verdict, environments: Environments) -> Verdict:
+    return replace(
+        verdict,
+        environment=environments.name(verdict.environment),
+        case=shown_name(verdict.case),
+        unit=shown_name(verdict.unit),
+        note=shown_note(verdict.note),
+    )
+
+
 def load_history(results: Path) -> tuple[list[Setup], list[str]]:
     """The setups, and a sentence for each file that had to be left out. A setup may have nothing but verdicts.
     No file is changed."""
     setups: dict[tuple[str, str], Setup] = {}
     problems, listed = [], Listed(results)
     for machine_folder in folder.machine_folders(results):
-        machine = {"machine": machine_folder.name}
+        machine, environments = {"machine": machine_folder.name}, Environments(machine_folder)
         for path in (
             machine_folder / "machine.json",
             *folder.result_paths(machine_folder),
             *verdicts.paths(machine_folder),
         ):
-            name = path.relative_to(results)
+            name = f"{machine_folder.name}/{shown_environment(path.name)}"
             try:
                 if path.name == "machine.json":
                     machine = {**folder.read_machine(machine_folder), "machine": machine_folder.name}
                 elif path.suffix == verdicts.SUFFIX:
-                    for verdict in verdicts.load(path):
+                    for verdict in (_public_verdict(each, environments) for each in verdicts.load(path)):
                         key = machine_folder.name, verdict.environment
                         setups.setdefault(key, Setup(machine, verdict.environment)).verdicts.append(verdict)
                 else:
                     file = ResultFile.load(path, listed.units)
-                    key = machine_folder.name, file.environment
-                    setups.setdefault(key, Setup(machine, file.environment)).add(file, listed)
+                    key = machine_folder.name, environments.name(file.environment)
+                    setups.setdefault(key, Setup(machine, key[1])).add(file, listed)
             except Damaged as why:
-                problems.append(f"{name} is damaged, and is left out: {why}.")
+                problems.append(f"{name} is damaged, and is left out: {shown_note(str(why))}.")
             except (UserError, OSError) as error:
                 why_not = explain(error) if isinstance(error, OSError) else str(error)
-                problems.append(why_not.replace(str(path), str(name)))  # the page may be published
+                problems.append(why_not.replace(str(path), name))  # the page may be published
         problems += [
-            f"{path.relative_to(results)} was set aside as damaged." for path in machine_folder.glob("*.damaged-*")
+            f"{machine_folder.name}/{shown_environment(path.name)} was set aside as damaged."
+            for path in machine_folder.glob("*.damaged-*")
         ]
     for setup in setups.values():
         setup.set_directions(listed)

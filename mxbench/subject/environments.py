@@ -23,17 +23,26 @@ from .code import Code, Committed, InPlace
 from .git import Revision
 from .installing import Installation
 from .project import INSTALLED_MODELS, Project
+from .public_names import Description, as_published
 from .trees import snapshot_of
 
 
 class Environment(abc.ABC):
-    name: str  # in the names of result files
+    public: Description  # as results describe it
     own: Path | None = None  # the interpreter, where the user named it
     has_commits = True  # False where what is installed is not ours to know
     installs = False  # whether `prepare` changes what the interpreter imports
 
     def __init__(self, project: Project, requirements: Mapping[str, str], variables: Mapping[str, str]) -> None:
         self.project, self.requirements, self.variables = project, dict(requirements), dict(variables)
+
+    @property
+    def name(self) -> str:
+        """The name in result files, which holds nothing private."""
+        return self.public.name
+
+    def _published(self, name: str) -> Description:
+        return as_published(Description(name, self.requirements, self.variables), self.project.config)
 
     @abc.abstractmethod
     def python(self, framework: str) -> Path: ...
@@ -96,9 +105,11 @@ class Pinned(Environment):
         packages = _suffix({"py": python} if python else {}) + _suffix(self.requirements)
         if own and packages:
             raise UserError('mxbench cannot honour "pythons" or packages in "matrix" in an interpreter of your own.')
-        self._mxnet = replace(base, name=base.name + packages, pythons=[python] if python else base.pythons)
+        folder = self._published(base.name + packages).name
+        self._mxnet = replace(base, name=folder, pythons=[python] if python else base.pythons)
         self._mxnet = self._mxnet.with_requirements(self.requirements)
-        self.name = (pinned.name_of_own(own) if own else self._mxnet.name) + _suffix(self.variables)
+        name = pinned.name_of_own(own) if own else base.name + packages
+        self.public = self._published(name + _suffix(self.variables))
 
     def python(self, framework: str) -> Path:
         """Installs it if need be."""
@@ -142,7 +153,7 @@ class Built(Environment):
 
     def __init__(self, project: Project, asv: Any, seat: int = 0) -> None:
         super().__init__(project, asv.requirements, asv.env_vars)
-        self._asv, self.name, self._folder, self._seat = asv, asv.name, Path(asv._path), seat
+        self._asv, self.public, self._folder, self._seat = asv, self._published(asv.name), Path(asv._path), seat
         self._failures: dict[str, BuildFailed] = {}
 
     def python(self, framework: str) -> Path:
@@ -157,7 +168,7 @@ class Built(Environment):
         return {**environ, "PATH": os.pathsep.join([str(self._folder / "bin"), environ.get("PATH", os.defpath)])}
 
     def asv_params(self) -> dict[str, str]:
-        return {"python": self._asv.python, **self.requirements}
+        return {"python": self._asv.python, **self.public.requirements}
 
     def create(self) -> None:
         if not self._asv._is_setup and not self._asv.check_presence():
@@ -225,7 +236,7 @@ class Existing(Environment):
 
     def __init__(self, project: Project, own: Path) -> None:
         super().__init__(project, {}, {})
-        self.own, self._python, self.name = own, own, pinned.name_of_own(own)
+        self.own, self._python, self.public = own, own, self._published(pinned.name_of_own(own))
 
     def python(self, framework: str) -> Path:
         return self._python

@@ -78,7 +78,9 @@ def _from_asv(project: Project, specs: Sequence[str]) -> list[Environment]:
     for plugin in config.other_plugins(conf):
         plugin_manager.import_plugin(plugin)
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
-    found = list(asv_environment.get_environments(conf, list(specs), verbose=False))
+    in_the_matrix = asv_environment.get_environments(conf, None, verbose=False) if specs else ()
+    asvs_names = {Built(project, env).name: env.name for env in in_the_matrix}
+    found = list(asv_environment.get_environments(conf, [asvs_names.get(s, s) for s in specs], verbose=False))
     missing = [] if specs else [python for python in conf.pythons if python not in {env.python for env in found}]
     if not found or (missing and not conf.exclude):
         raise UserError(
