@@ -13,7 +13,7 @@ from asv.commands import setup as setup_command
 from asv.results import Results
 from asv.util import UserError
 
-from . import comparing, finding, publishing, running, viewing
+from . import comparing, finding, private_values, publishing, running, viewing
 from .hooks import replace_command
 
 PINNED = "0.6.6"
@@ -37,6 +37,7 @@ def setup() -> None:
     if asv.__version__ != PINNED:
         raise UserError(f"mxbench needs asv {PINNED}, and this is {asv.__version__}. Use the asv that came with it.")
     if not _installed:
+        private_values.install()
         for command, replacement in COMMANDS.items():
             replace_command(command, replacement)
         show.Show._print_benchmark = staticmethod(viewing.only_stored_cases(show.Show._print_benchmark))

@@ -10,6 +10,7 @@ from ..cases import Benchmark
 from ..locks import hold_results
 from ..results import folder
 from ..results.measurement import Measurement, differences
+from ..results.private_values import name_at
 from ..results.result_file import ResultFile, Where
 from ..subject.environments import Environment
 from ..subject.git import Revision
@@ -30,7 +31,8 @@ class Address:
         results = environment.project.results
         folder.check_machine(results, self.machine)
         params = folder.as_asv_described(results / name) | environment.asv_params()
-        where = Where(environment.name, params, environment.requirements, environment.variables)
+        stored_name = name_at(results / name, self.revision.commit, environment.name)
+        where = Where(stored_name, params, environment.public.requirements, environment.public.variables)
         return ResultFile.open(results, name, where, self.revision)
 
 

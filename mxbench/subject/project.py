@@ -15,6 +15,7 @@ from ..errors import UserError
 from ..worker.places import CODE_SUFFIXES
 from . import config
 from .git import Repository, Revision, tracked_in
+from .public_names import keep_secrets_of
 
 PACKAGE = Path(__file__).resolve().parent.parent
 INSTALLED_MODELS = PACKAGE.parent / "bench_models"
@@ -72,6 +73,7 @@ class Project:
         if not self.has_config:
             return config.without_a_file()
         read = copy.copy(self._given or config.read_config(self.root, self._file_name))
+        keep_secrets_of(read)
         config.check_config(read, self.config_name)
         folder = (self.root / read.repo).resolve()
         if folder.is_dir() and (repository := Repository.around(folder)):
