@@ -36,6 +36,16 @@ class Text(StandIn, str):
         return str(self)
 
 
+class Masked(str):
+    """A name that is fit to publish, in the place of a value or a name that is not. A worker uses the `original`."""
+
+    original: Any
+
+
+def unmasked(value: Any) -> Any:
+    return value.original if isinstance(value, Masked) else value
+
+
 class StandIns:
     """The stand-ins for the values in a benchmark's cases. No two values of one parameter read alike."""
 
@@ -87,8 +97,9 @@ def portable(text: str, axis: Sequence[str]) -> str:
     def without_place(name: str) -> str:
         return _ENVIRONMENT.sub("installed/", _MODULE_FILE.sub(r"\1>", name))
 
+    text = unmasked(text)
     short = without_place(text)
-    return text if short == text or sum(without_place(name) == short for name in axis) > 1 else short
+    return text if short == text or sum(without_place(unmasked(name)) == short for name in axis) > 1 else short
 
 
 def _sorted_members(members: Iterable[Any]) -> str:

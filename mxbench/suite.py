@@ -14,7 +14,7 @@ from typing import Any, Callable, Mapping, Sequence
 from .cases import ClassBenchmark, FoundCases, Params
 from .code_hash import code_hash, definitions
 from .direction import declared_direction
-from .parameters import StandIn, StandIns, Text, distinct
+from .parameters import StandIn, StandIns, Text, distinct, unmasked
 from .worker.faults import Missing
 
 # The attributes of a `Steps` that a `Benchmark` takes over as they are.
@@ -169,6 +169,7 @@ def found_cases(steps: Steps) -> FoundCases:
 
 def arguments_of(steps: Steps, params: Params, shown: Callable[[str], str] = str) -> Params:
     """Turn a case's parameters back into the values that the class declared."""
+    params = {name: unmasked(value) for name, value in params.items()}
     if not any(isinstance(value, StandIn) for value in params.values()):
         return params
     finds_cases = type(steps).find_cases is not Steps.find_cases

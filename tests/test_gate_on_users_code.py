@@ -425,7 +425,7 @@ def test_a_path_beside_the_benchmarks_as_a_parameter_of_steps(scratch):
         """,
     )
     (result,) = scratch.json("run", "--quick", "-b", "^plain.forward")["results"]
-    assert result["status"] == "ok" and result["params"] == {"file": str(scratch.path / "benchmarks/toy.py")}
+    assert result["status"] == "ok" and result["params"]["file"].endswith("/toy.py")
 
 
 def test_a_head_whose_time_leaves_out_its_work_does_not_pass(scratch):

@@ -422,7 +422,7 @@ def test_a_steps_benchmark_finds_each_commits_files_by_relative_paths_and_parame
     repository.commit("Start")
     repository.write("cost", "100")
     (result,) = repository.json("run", "--quick", "-b", r"forward\(", status=None)["results"]
-    assert (result["note"], result["params"]) == ("1 1 1", {"path": str(repository.path / "cost")})
+    assert result["note"] == "1 1 1" and result["params"]["path"].endswith("/cost")
 
 
 @pytest.mark.parametrize("layout", ["linked", "apart"])

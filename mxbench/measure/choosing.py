@@ -17,6 +17,7 @@ from .discovery import find_benchmarks, in_our_interpreter
 from .launcher import Launcher
 from .machine.device import Device
 from .machine.host_memory import Allowance, allowance
+from .masking import masked
 from .workers import START_SECONDS, Fault
 
 VALUE_BYTES = {"float16": 2, "float32": 4, "float64": 8}
@@ -80,7 +81,7 @@ def _find_cases(suite: Benchmark, launcher: Launcher, code: Code) -> Benchmark:
     """With no card in sight, which another run may be using."""
     on_the_cpu = launcher.variant(Device(None), {}) if launcher.card else launcher
     with on_the_cpu.worker(suite.framework, code) as worker:
-        return replace(suite, **vars(worker.call(discovery.find_cases, suite)))
+        return masked(replace(suite, **vars(worker.call(discovery.find_cases, suite))), launcher.environ)
 
 
 def _room(launcher: Launcher, _: Code) -> tuple[int | None, Allowance]:

@@ -22,6 +22,7 @@ from ..worker import discovery
 from .failures import held_back
 from .launcher import Launcher
 from .machine.device import Device
+from .masking import masked
 from .workers import START_SECONDS, Fault
 
 
@@ -92,4 +93,5 @@ def _discover(launcher: Launcher, code: Code, skips_broken: bool = False) -> lis
         ):
             raise UserError(f"The name {benchmark.name!r} must be unique, and of letters, digits and _ alone.")
         seen.add(benchmark.name)
+    found = [masked(benchmark, launcher.environ) for benchmark in found]
     return with_stored_versions(found, launcher.project.results, launcher.project.benchmarks)

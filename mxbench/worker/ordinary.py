@@ -18,7 +18,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Callable, Iterator, Mapping
 
-from ..parameters import asv_names, portable
+from ..parameters import asv_names, portable, unmasked
 from . import unawaited
 from .faults import Missing, Skipped
 from .frameworks import loaded
@@ -229,6 +229,7 @@ def build(
         {portable(text, axis): value for text, value in zip(axis, values)}
         for axis, values in zip(names, benchmark._params)
     ]
+    axes = tuple(map(unmasked, axes))
     keys = list(map(portable, axes, names))
     is_declared = [key in values for key, values in zip(keys, by_name)]
     if len(axes) != len(by_name) or not (is_one_off or all(is_declared)):
