@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..console import printable
+from ..privacy import printable
 from ..profile.view import HEADINGS, NOT_THE_MEASURED, rises
 from ..results.measurement import FAILED
+from ..results.private_values import shown_environment, shown_name, shown_note
 from ..units import readable
 from .findings import NEW
 from .outputs import MATCH, NO_OUTPUTS
@@ -15,6 +16,7 @@ from .rule import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
 
 WORST_FIRST = (FAILED, REGRESSED, INCONCLUSIVE, IMPROVED, UNCHANGED)
 TEXT_COLUMNS = ("benchmark", "case", "verdict", *HEADINGS.values())
+NUMBER_OR_WORD = re.compile(r"([-+]?[\d,.]+(e[-+]\d+)?|[A-Za-zµ]+)?")  # anything else in a unit could be markup
 NOT_THE_JUDGED = NOT_THE_MEASURED.format("judged")
 PAIRING = (
     "The ratio is head over base within pairs of processes that took turns, which cancels the machine's drift. "
@@ -35,7 +37,7 @@ def context(document: Document) -> Iterator[str]:
     for side in ("base", "head"):
         where = document[side]["gpu"] or "the CPU (not a GPU result)"
         machine = f", machine {document[side]['machine']}" if document[side].get("machine") else ""
-        yield f"{side}: {document[side]['label']}, on {where}{machine}"
+        yield f"{side}: {shown_name(document[side]['label'])}, on {where}{machine}"
     if document["differences"]:
         yield f"The sides also differ in {'; '.join(document['differences'])}."
 
@@ -62,8 +64,12 @@ def rows(document: Document) -> list[dict[str, str]]:
 def told_apart(cases: list[Document]) -> list[Document]:
     """With where each ran in its name, if that differs."""
     for key in _varying(cases):
-        cases = [{**case, "case": f"{case['case']} [{case[key]}]"} for case in cases]
+        cases = [{**case, "case": f"{case['case']} [{_where(case, key)}]"} for case in cases]
     return cases
+
+
+def _where(case: Document, key: str) -> str:
+    return shown_environment(case[key]) if key == "environment" else case[key]
 
 
 def _varying(cases: list[Document]) -> list[str]:
@@ -75,11 +81,16 @@ def _suite(case: Document) -> str:
     return case.get("suite") or case["benchmark"].rpartition(".")[0]
 
 
+def _name(case: Document) -> str:
+    return f"{_suite(case)}({shown_name(case['case'])})"
+
+
 def row(case: Document) -> dict[str, str]:
+    unit = shown_name(case["unit"])
     return {
         "benchmark": case["benchmark"],
-        "case": case["case"],
-        **{side: readable(case[side], case["unit"]) if case[side] is not None else "" for side in ("base", "head")},
+        "case": shown_name(case["case"]),
+        **{side: readable(case[side], unit) if case[side] is not None else "" for side in ("base", "head")},
         "ratio": f"{case['ratio']:.3f}" if case["ratio"] else "",
         "95% interval": f"{case['low']:.3f} to {case['high']:{'.3f' if case['high'] < 1000 else '.0e'}}"
         if case.get("high")
@@ -94,14 +105,14 @@ def notes(document: Document) -> list[str]:
     for case in document["cases"]:
         if note := (case["note"] or "").removesuffix(NO_OUTPUTS).removesuffix("; "):
             outputs = "" if case["outputs"] == MATCH else f" (outputs: {case['outputs']})"
-            lines.append(f"{_suite(case)}({case['case']}): {note}{outputs}")
+            lines.append(f"{_name(case)}: {shown_note(note)}{outputs}")
     if any(NO_OUTPUTS in (case["note"] or "") for case in document["cases"]):
         lines.append(f"Only speed and memory are judged: {NO_OUTPUTS}.")
     for case in document["skipped"]:
         if case.get("verdict") == NEW:
-            lines.append(f"new: only the head can run {_suite(case)}({case['case']}); {case['note']}")
+            lines.append(f"new: only the head can run {_name(case)}; {shown_note(case['note'])}")
         else:
-            lines.append(f"n/a: {_suite(case)}: {case['note']}")
+            lines.append(f"n/a: {_suite(case)}: {shown_note(case['note'])}")
     if any(case["verdict"] == INCONCLUSIVE and case.get("direction") != "unknown" for case in document["cases"]):
         lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
     return list(dict.fromkeys([*lines, *pairing(document), *document["warnings"]]))
@@ -114,8 +125,8 @@ def explanations(document: Document) -> list[dict[str, Any]]:
 
     def title(case: Document) -> str:
         commit = f" at {case['commit'][:8]}" if "commit" in case else ""
-        where = "".join(f" {'on' if key == 'machine' else 'in'} {case[key]}" for key in varying)
-        return f"Why {case['benchmark']}({case['case']}) regressed{commit}{where}"
+        where = "".join(f" {'on' if key == 'machine' else 'in'} {_where(case, key)}" for key in varying)
+        return f"Why {case['benchmark']}({shown_name(case['case'])}) regressed{commit}{where}"
 
     return [{"title": title(case), **explanation(case)} for case in explained]
 
@@ -125,7 +136,7 @@ def explanation(case: Document) -> dict[str, Any]:
     differences = "; ".join(case["differences"])
     lines = [f"The sides differ in {differences}." if differences else "No recorded fact differs."]
     if case.get("no_profile"):
-        lines.append(f"There is no profile: {case['no_profile']}.")
+        lines.append(f"There is no profile: {shown_note(case['no_profile'])}.")
     return {"lines": lines, "tables": rises(case)}
 
 
@@ -153,7 +164,8 @@ def _markdown_table(table: Sequence[Mapping[str, str]]) -> list[str]:
     def cell(column: str, text: str) -> str:
         if column == "verdict":
             return f"**{text}**" if text in (FAILED, REGRESSED) else text
-        return _code(text).replace("|", "\\|") if column in TEXT_COLUMNS else text
+        is_plain = column not in TEXT_COLUMNS and all(map(NUMBER_OR_WORD.fullmatch, text.split(" ")))
+        return text if is_plain else _code(text).replace("|", "\\|")
 
     rule = "|" + "".join(" --- |" if column in TEXT_COLUMNS else " ---: |" for column in table[0])
     body = ("| " + " | ".join(cell(*item) for item in line.items()) + " |" for line in table)
