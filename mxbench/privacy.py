@@ -60,7 +60,7 @@ CAMEL_CASE = re.compile(r"(?:[A-Z]+[a-z]{2,})+")
 REST_OF_A_URL = re.compile(r"""(://[^/\s?#'"]*)[/?#][^\s'"]+|\?[\w.%-]+=[^\s'"]*""")
 # The folders of an absolute path, whose names may hold a few spaces. A home folder counts among them even at the end.
 FOLDERS = re.compile(
-    r"""(?: (?: (?<![\w/.~…)\]}]) | (?<=\\n) | (?<=file://) ) (?:~\w*)? / | / (?=home/|Users/) )
+    r"""(?: (?: (?<![\w/.~…)\]}<]) | (?<=\\n) | (?<=file://) ) (?:~\w*)? / | / (?=home/|Users/) )
     (?: [^\s/'"]+ (?: (?<!,) [ ] [^\s/'"=]+ ){0,3} /+ )+
     (?: (?<=/home/) [\w.-]+ | (?<=/Users/) [\w.-]+ | USER (?![\w.-]) )?
     """.replace("USER", re.escape(PurePath(os.environ.get("HOME", "")).name)),

@@ -170,7 +170,8 @@ def test_paths_stay_apart_and_read_alike_in_every_spelling(paths):
 @pytest.mark.parametrize(
     "message",
     ["KeyError: 'resnetv10_stage1_conv0_weight'", "CUDNN_STATUS_NOT_SUPPORTED in hybridsequential0_conv0",
-     "ValueError: 3/4 of data/train/a.csv is n/a", "TypeError: max_tokens=512 and (a+b)/c/d", "unexpected token: )"],
+     "ValueError: 3/4 of data/train/a.csv is n/a", "TypeError: max_tokens=512 and (a+b)/c/d", "unexpected token: )",
+     "ParseError: <b>x</b> and <i>y</i>"],
 )  # fmt: skip
 def test_an_ordinary_message_stays_as_it_is(message):
     assert public_line(message, {"GITHUB_JOB": "unexpected", "TOKENIZER": "resnet"}) == message

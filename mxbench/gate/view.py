@@ -37,7 +37,9 @@ def context(document: Document) -> Iterator[str]:
     for side in ("base", "head"):
         where = document[side]["gpu"] or "the CPU (not a GPU result)"
         machine = f", machine {document[side]['machine']}" if document[side].get("machine") else ""
-        yield f"{side}: {shown_name(document[side]['label'])}, on {where}{machine}"
+        parts = document[side]["label"].split(", ")  # mxbench 1.0.0 wrote an interpreter's whole path among them
+        label = ", ".join(shown_name(part) if part.startswith(("/", "~", ".")) else part for part in parts)
+        yield f"{side}: {label}, on {where}{machine}"
     if document["differences"]:
         yield f"The sides also differ in {'; '.join(document['differences'])}."
 
