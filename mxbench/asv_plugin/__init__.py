@@ -13,7 +13,7 @@ from asv.commands import setup as setup_command
 from asv.util import UserError
 
 from ..subject.git import forget_calling_repository
-from . import comparing, finding, publishing, running, viewing
+from . import comparing, finding, private_values, publishing, running, viewing
 from .hooks import replace_command
 from .reading import on_the_copy
 
@@ -39,6 +39,7 @@ def setup() -> None:
         raise UserError(f"mxbench needs asv {PINNED}, and this is {asv.__version__}. Use the asv that came with it.")
     forget_calling_repository()
     if not _installed:
+        private_values.install()
         for command, replacement in COMMANDS.items():
             replace_command(command, replacement)
         show.Show._print_benchmark = staticmethod(viewing.only_stored_cases(show.Show._print_benchmark))
