@@ -241,8 +241,9 @@ class Existing(Environment):
     def __init__(self, project: Project, own: Path) -> None:
         super().__init__(project, {}, {})
         self.own, self._python = own, own
-        name, self._in_asv = name_in_asv(own, project.results) or (pinned.name_of_own(own), None)
-        self.public = self._published(name)
+        found = name_in_asv(own, project.results)
+        self._in_asv = found[1] if found else None
+        self.public = self._published(found[0] if found else pinned.name_of_own(own))
 
     def asv_params(self) -> dict[str, str]:
         return {"python": str(self._in_asv)} if self._in_asv else super().asv_params()
