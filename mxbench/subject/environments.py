@@ -228,10 +228,11 @@ class Existing(Environment):
         super().__init__(project, {}, {})
         self.own, self._python = own, own
         found = name_in_asv(own, project.results)
-        self.name, self._in_asv = (found[0], found[1]) if found else (pinned.name_of_own(own), None)
+        self.name = found[0] if found else pinned.name_of_own(own)
+        self._params = {"python": str(found[1])} if found else super().asv_params()
 
     def asv_params(self) -> dict[str, str]:
-        return {"python": str(self._in_asv)} if self._in_asv else super().asv_params()
+        return self._params
 
     def python(self, framework: str) -> Path:
         return self._python
