@@ -185,7 +185,7 @@ def load_history(results: Path) -> tuple[list[Setup], list[str]]:
                         setups.setdefault(key, Setup(machine, verdict.environment)).verdicts.append(verdict)
                 else:
                     file = ResultFile.load(path, listed.units)
-                    problems += [f"{name}: {shown_note(problem)}." for problem in file.problems]
+                    problems += [f"{name}: {shown_note(each)}." for each in file.problems]
                     key = machine_folder.name, environments.name(file.environment)
                     setups.setdefault(key, Setup(machine, key[1])).add(file, listed)
             except Damaged as why:

@@ -17,6 +17,7 @@ from asv import util
 from .. import console
 from ..errors import UserError
 from ..measure.machine.device import Device
+from ..results.private_values import shown_environment, shown_name
 from . import config, pinned
 from .building import NO_USER_SITE, BuildFailed, in_a_child
 from .code import Code, Committed, InPlace
@@ -241,12 +242,12 @@ class Existing(Environment):
     def __init__(self, project: Project, own: Path) -> None:
         super().__init__(project, {}, {})
         self.own, self._python = own, own
-        found = name_in_asv(own, project.results)
-        self._in_asv = found[1] if found else None
-        self.public = self._published(found[0] if found else pinned.name_of_own(own))
+        found = name_in_asv(own, project.results)  # which goes on under the name and the path that it is shown by
+        self.public = self._published(shown_environment(found[0]) if found else pinned.name_of_own(own))
+        self._params = {"python": shown_name(str(found[1]))} if found else super().asv_params()
 
     def asv_params(self) -> dict[str, str]:
-        return {"python": str(self._in_asv)} if self._in_asv else super().asv_params()
+        return self._params
 
     def python(self, framework: str) -> Path:
         return self._python
