@@ -27,7 +27,7 @@ class Light(Environment):
         venv.create(self._path, symlinks=True)
         pathlib.Path(self._path, "bin/pip").symlink_to(sys.executable)
         (site,) = pathlib.Path(self._path).glob("lib/*/site-packages")
-        for name in ("pip", "build", "packaging", "pyproject_hooks", "tomli"):
+        for name in ("pip", "build", "packaging", "pyproject_hooks", "tomli", "asv_runner"):
             (site / name).symlink_to(pathlib.Path(importlib.util.find_spec(name).origin).parent)
         (described,) = (site / "pip").resolve().parent.glob("pip-*.dist-info")
         (site / described.name).symlink_to(described)
@@ -114,13 +114,16 @@ def write_stand_ins_for_our_pins(index):
 class LightSubject(Subject):
     def set_up(self, *modules, is_light=True):
         """Commit, and run `mxbench init`. The benchmarks then give each module's VALUE."""
-        self.write("light_plugin.py", LIGHT)
         self.commit("Start")
         self.mxbench("init")
         if is_light:
-            self.configure(environment_type="light", plugins=[".mxbench.asv_plugin", ".light_plugin"])
+            self.use_a_light_environment()
         self.write("benchmarks/example.py", "".join(map(TRACK.format, modules)))
         return self.commit("Add benchmarks")
+
+    def use_a_light_environment(self):
+        self.write("light_plugin.py", LIGHT)
+        self.configure(environment_type="light", plugins=[".mxbench.asv_plugin", ".light_plugin"])
 
     def values(self, *arguments, **options):
         """Run quickly, and return each benchmark's values, newest commit first."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from .. import console, errors, github
 from ..subject.config import FILE_NAMES
 from ..subject.git import Repository
-from ..subject.init import write_files
+from ..subject.init import ignore_our_files, write_files
 from ..subject.project import Project
 from . import options
 from .output import print_json, print_lines
@@ -33,10 +33,13 @@ def main(arguments: argparse.Namespace) -> int:
     file = (arguments.config or Path(FILE_NAMES[0])).absolute()
     paths = _with_workflows(here) if arguments.github else write_files(file.parent, file.name)
     files = [os.path.relpath(path) for path in paths]
+    ignored = ignore_our_files(file.parent) if any(path.name == file.name for path in paths) else []
     if arguments.json:
-        print_json({"files": files})
+        print_json({"files": files, "ignored": ignored})
     else:
         print_lines(f"Wrote {file}" for file in files)
+        if ignored:
+            print_lines([f"Added what mxbench generates to {os.path.relpath(file.parent / '.gitignore')}"])
         run = "mxbench run" + (f" --config {shlex.quote(str(arguments.config))}" if arguments.config else "")
         print_lines(
             f"`{run}` works now. Put your own code into {name}." for name in files if name.endswith("example.py")

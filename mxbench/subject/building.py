@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from uv import find_uv_bin
 from ..errors import UserError
 from ..privacy import redact
 from ..worker import family
-from .pinned import Managed
+from .config import requirement_files
+from .pinned import MXNET_WHEEL, Managed, find_release, package_in
 from .project import Project
 
 LOG_LINES = 20
@@ -31,8 +32,16 @@ class BuildFailed(UserError):
 class WithPinnedMXNet(environment.Environment):
     """An asv environment that starts from the pinned MXNet for the device."""
 
-    def __init__(self, conf: Any, pinned: Managed, python: str, requirements: dict, variables: dict) -> None:
-        self.tool_name, self._requirements = pinned.name, requirements
+    def __init__(
+        self, conf: Any, pinned: Managed, python: str, requirements: dict, variables: dict, is_chosen: bool = False
+    ) -> None:
+        """`is_chosen` is whether the user has named the release. If not, the subject's requirement files may, and
+        then the environment's name has none."""
+        self._requirements = requirements
+        is_ours = conf.project.lower() != "mxnet" and not any(map(MXNET_WHEEL.fullmatch, map(package_in, requirements)))
+        self.wheel = pinned.requirements[0] if is_ours else ""
+        self._is_fixed = is_chosen or requirement_files(conf) is None
+        self.tool_name = pinned.name if self._is_fixed else package_in(pinned.requirements[0])
         if conf.project.lower() == "mxnet":  # the subject takes the wheel's place
             pinned = replace(pinned, requirements=[pin for pin in pinned.requirements if not pin.startswith("mxnet")])
         pinned = replace(pinned, pythons=[python], requirements=[*pinned.requirements, *BUILD_TOOLS])
@@ -41,6 +50,22 @@ class WithPinnedMXNet(environment.Environment):
 
     def _setup(self) -> None:
         self._pinned.install(Path(self._path))
+
+    def choose_wheel(self, declared: Sequence[str], is_own_build: bool) -> str:
+        """Choose the MXNet to run on, from the wheels that the subject's dependencies have brought in. One that is
+        for the other kind of device gives way to this device's wheel of the same release."""
+        if self._is_fixed or not declared:
+            return self.wheel
+        for_a_card = self.wheel.startswith("mxnet-cu")
+        if len(declared) == 1 and (is_own_build or declared[0].startswith("mxnet-cu") == for_a_card):
+            return declared[0]
+        releases = {wheel.partition("==")[2].partition(".post")[0] for wheel in declared}
+        if is_own_build or len(releases) > 1:
+            raise UserError(f"The subject asks for {' and '.join(declared)}, which overwrite each other's files.")
+        return find_release(releases.pop()).environment("gpu" if for_a_card else "cpu").requirements[0]
+
+    def add_wheel(self, wheel: str) -> None:
+        self._pinned.add(Path(self._path), ["--no-deps", wheel])
 
 
 def in_a_child(project: Project, work: Callable[[], None], log_file: Path) -> str | None:

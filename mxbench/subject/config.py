@@ -21,11 +21,12 @@ ANY_NAME = ("asv*.json", "asv*.jsonc")  # what projects call their further confi
 PINNED_TYPE = "mxbench"  # the environment_type that holds the pinned MXNet for the device
 PLUGIN = "mxbench.asv_plugin"
 DEFAULTS = vars(Config())
-KEYS = {*DEFAULTS, "version", "build_cache_size", "wheel_cache_size"}
+REQUIREMENT_FILES = "requirement_files"  # the one key that is ours, and not asv's
+KEYS = {*DEFAULTS, "version", "build_cache_size", "wheel_cache_size", REQUIREMENT_FILES}
 TYPES: dict[str, type | tuple[type, ...]] = {
     **{key: str for key in KEYS if key.endswith("_dir")},
     **dict.fromkeys(("project", "repo", "repo_subdir", "environment_type"), str),
-    **dict.fromkeys(("branches", "pythons", "include", "exclude", "plugins"), list),
+    **dict.fromkeys(("branches", "pythons", "include", "exclude", "plugins", REQUIREMENT_FILES), list),
     **dict.fromkeys(("install_timeout", "default_benchmark_timeout"), (int, float)),
     **dict.fromkeys(("build_command", "install_command", "uninstall_command"), (str, list)),
     "matrix": dict,
@@ -71,20 +72,22 @@ def check_config(config: Config, file: str) -> None:
                 raise UserError(f'In {file}, the values of "{name}" in "matrix" need quotes.')
     if not all(isinstance(python, str) for python in config.pythons):
         raise UserError(f'In {file}, the values of "pythons" need quotes.')
+    if not all(isinstance(name, str) for name in requirement_files(config) or ()):
+        raise UserError(f'In {file}, the values of "{REQUIREMENT_FILES}" must be paths in quotes.')
     if not config.environment_type:
         raise UserError(f'{file} needs "environment_type", such as "virtualenv".')
     for key in sorted(settings.keys() - KEYS):
         close = "".join(f' Did you mean "{known}"?' for known in difflib.get_close_matches(key, KEYS, 1))
         if key[:1].isalpha() and (close or not other_plugins(config)):  # "//" is a comment, and a plugin may have keys
-            _warn_once(f'The key "{key}" in {file} means nothing to mxbench, nor to asv 0.6.6.{close}')
+            warn_once(f'The key "{key}" in {file} means nothing to mxbench, nor to asv 0.6.6.{close}')
     for key in settings.keys() & {"conda_channels", "conda_environment_file"}:
         if config.environment_type == PINNED_TYPE:
             raise UserError(f'mxbench cannot honour "{key}" with "environment_type": "{PINNED_TYPE}". Use "conda".')
 
 
 @functools.cache
-def _warn_once(message: str) -> None:
-    """Warn once in a command, however often that reads the configuration."""
+def warn_once(message: str) -> None:
+    """Give a warning once in a command, however often its cause is met."""
     console.warn(message)
 
 
@@ -97,6 +100,15 @@ def what_to_install(kinds: Iterable[str]) -> str:
         "mamba": 'is gone from asv 0.6.6, which has "rattler" and "conda" in its place',
     }
     return " ".join(f'The environment type "{kind}" {remedies[kind]}.' for kind in missing if kind in remedies)
+
+
+def requirement_files(config: Config) -> list[str] | None:
+    return getattr(config, REQUIREMENT_FILES, None)
+
+
+def installs_dependencies(config: Config) -> bool:
+    """Tell whether we install each commit's dependencies. Otherwise that is left to the user's own commands."""
+    return requirement_files(config) is not None or (config.build_command, config.install_command) == (None, None)
 
 
 def other_plugins(config: Config) -> list[str]:

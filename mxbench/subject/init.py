@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-import tomli
-from packaging.requirements import InvalidRequirement, Requirement
-
 from .. import console
 from ..errors import UserError
 from . import config
+from .declared import USUAL_FILE, read_pyproject
 from .git import Repository
+from .installing import BUILD_WHEEL, INSTALL_WHEEL
+from .project import DASHBOARDS
 
 # For a repository that is no package: its checkout goes on the path, as if a script were run from it.
 ON_THE_PATH = (
@@ -20,7 +20,8 @@ ON_THE_PATH = (
     "pathlib.Path(site.getsitepackages()[0], 'subject.pth').write_text(chr(10).join(sys.argv[1:]))\" "
     "{build_dir} {build_dir}/src"
 )
-PINNED_ALREADY = re.compile(r"mxnet([-_].*)?|numpy")
+# Other files that declare dependencies. `pip install` and `uv pip install` read none of them unasked.
+UNREAD = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "Pipfile", "environment.y*ml", "requirements/*.txt")
 
 STEPS_EXAMPLE = '''\
 """Put your own model in place of the Dense layer. Then try it with `mxbench run --working-tree`."""
@@ -104,14 +105,34 @@ def write_files(folder: Path, config_name: str = config.FILE_NAMES[0]) -> list[P
     for path, text in files.items():
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
+    unread = [str(path.relative_to(folder)) for pattern in UNREAD for path in sorted(folder.glob(pattern))]
+    if unread and not (folder / USUAL_FILE).is_file():
+        console.warn(
+            f"Nothing is installed from {', '.join(unread)}. To use one, list it, or its export as a requirement file, "
+            f'under "{config.REQUIREMENT_FILES}" in {config_name}.'
+        )
     return list(files)
 
 
+def ignore_our_files(folder: Path) -> list[str]:
+    """Add to .gitignore what mxbench generates, and return the new lines. The results are the user's to keep."""
+    path = folder / ".gitignore"
+    # Only a dashboard's own files are named, since the user may come to have a package of that name.
+    dashboards = [f"/{name}/{file}" for name in DASHBOARDS for file in ("index.html", "mxbench/")]
+    if path.is_symlink():
+        console.warn(f"git does not read {path}, which is a link. Have it ignore .asv and the dashboard.")
+        return []
+    old = path.read_bytes() if path.exists() else b""
+    lines = [line for line in ("/.asv", *dashboards, "__pycache__/") if line.encode() not in old.splitlines()]
+    if lines:
+        with path.open("ab") as file:
+            file.write((b"\n" if old else b"") + "\n".join(["# mxbench", *lines, ""]).encode())
+    return lines
+
+
 def _settings(folder: Path, repository: Repository, uses_mxnet: bool) -> dict[str, Any]:
-    pyproject = _read_pyproject(folder / "pyproject.toml")
-    is_package = (folder / "setup.py").is_file() or "project" in pyproject or "build-system" in pyproject
+    pyproject = read_pyproject(folder)
     subdir = folder.resolve().relative_to(repository.path)
-    needs = _requirements(folder, pyproject)
     settings: dict[str, Any] = {
         "version": 1,
         "project": _name(folder, pyproject),
@@ -120,19 +141,25 @@ def _settings(folder: Path, repository: Repository, uses_mxnet: bool) -> dict[st
         "branches": ["HEAD"],
         "plugins": [f".{config.PLUGIN}"],
         "environment_type": config.PINNED_TYPE if uses_mxnet else "virtualenv",
-        "matrix": {
-            "req": {name: [pin] for name, pin in needs.items() if not (uses_mxnet and PINNED_ALREADY.fullmatch(name))}
-        },
+        config.REQUIREMENT_FILES: [USUAL_FILE],
+        "matrix": {"req": {}},
         "benchmark_dir": _free_name(folder, "benchmarks"),
         "results_dir": _free_name(folder, "results"),
         "env_dir": ".asv/env",
         "html_dir": ".asv/html",
     }
-    if is_package:  # without its dependencies, which could replace the pinned MXNet; the matrix has them
-        build = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
-        install = ["in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}"]
-        return {**settings, "build_command": build, "install_command": install}
+    if _is_a_package(folder, pyproject):
+        return {**settings, "build_command": [BUILD_WHEEL], "install_command": [INSTALL_WHEEL]}
     return {**settings, "build_command": [], "install_command": [ON_THE_PATH], "uninstall_command": []}
+
+
+def _is_a_package(folder: Path, pyproject: dict[str, Any]) -> bool:
+    """uv builds no project that lacks a build system, unless its settings say so."""
+    uv = pyproject.get("tool", {}).get("uv")
+    has_a_build = (folder / "setup.py").is_file() or "build-system" in pyproject
+    if uv is not None or (folder / "uv.lock").is_file():
+        return (uv or {}).get("package", has_a_build)
+    return has_a_build or "project" in pyproject
 
 
 def _name(folder: Path, pyproject: dict[str, Any]) -> str:
@@ -145,28 +172,3 @@ def _free_name(folder: Path, name: str) -> str:
     while os.path.lexists(folder / name):
         name = f"asv_{name}"
     return name
-
-
-def _read_pyproject(path: Path) -> dict[str, Any]:
-    try:
-        return tomli.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-    except ValueError as error:
-        raise UserError(f"{path} is not TOML in UTF-8: {error}.") from error
-
-
-def _requirements(folder: Path, pyproject: dict[str, Any]) -> dict[str, str]:
-    """Each with the version that it is pinned to, or with none."""
-    lines = list(pyproject.get("project", {}).get("dependencies", []))
-    if (listed := folder / "requirements.txt").is_file():
-        lines += [line.partition("#")[0].strip() for line in listed.read_text("utf-8-sig", "replace").splitlines()]
-    found = {}
-    for line in filter(None, lines):
-        try:
-            requirement = Requirement(line)
-        except InvalidRequirement:
-            console.warn(f'{line!r} is left out of "matrix" in asv.conf.json. Add what it installs, if that is needed.')
-            continue
-        if requirement.marker is None or requirement.marker.evaluate():
-            pins = [spec.version for spec in requirement.specifier if spec.operator == "=="]
-            found[requirement.name.lower()] = pins[0] if pins else ""
-    return found

@@ -9,8 +9,12 @@ from typing import Any
 
 from asv.build_cache import BuildCache
 
+from .config import installs_dependencies, requirement_files
+from .dependencies import Dependencies, note_on
 from .project import Project
 
+BUILD_WHEEL = "python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"
+INSTALL_WHEEL = "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}"
 # Variables of the user's shell that change what a build makes.
 BUILD_VARIABLES = re.compile(
     r"CC|CXX|FC|NVCC|CUDACXX|CUDAARCHS|CUDA_HOME|(C|CXX|CPP|F|LD|CUDA|RUST)FLAGS|NVCC_\w*FLAGS"
@@ -48,11 +52,31 @@ class Installation:
         has_moved = self._made_in.is_file() and self._made_in.read_bytes() != bytes(self.folder)
         if has_moved or not self._asvs_mark.is_file():
             self._make_anew()
+        self._mend_default_commands()
         self._install_project(repo, commit)
+        dependencies = Dependencies(self._project, self._asv, commit)
+        if dependencies.need_a_new_environment():
+            self._make_anew()
+            self._install_project(repo, commit)
+        dependencies.install()
         if own := [str(path) for path in self.on_the_path(commit)]:
             for site in self.sites():
                 (site / PATH_FILE).write_text(MOVE_TO_THE_FRONT.format(own=own))
         self._stamp.write_text(self._describe(commit))
+
+    def note(self) -> str:
+        """Return what the user is to be told of the installation."""
+        return note_on(self.folder)
+
+    def _mend_default_commands(self) -> None:
+        """asv's default build also makes a wheel of each dependency, and then cannot tell which is the subject's. Its
+        default installation replaces the matrix's versions with the latest."""
+        asv, as_configured = self._asv, self._asv._get_install_checksum()
+        asv._get_install_checksum = lambda: as_configured  # by which other processes know the installation
+        if asv._build_command is None:
+            asv._build_command = ["PIP_NO_BUILD_ISOLATION=0 python -m build", BUILD_WHEEL]
+        if asv._install_command is None and installs_dependencies(self._project.config):
+            asv._install_command = [INSTALL_WHEEL]
 
     def _make_anew(self) -> None:
         self._asvs_mark.unlink(missing_ok=True)
@@ -108,7 +132,7 @@ class Installation:
             with contextlib.suppress(OSError):
                 status = (self.checkout / name).lstat()
                 dates[name] = status.st_size, status.st_mtime_ns
-        return _digest(commit, self._recipe(), self.folder, dates)
+        return _digest(commit, self._recipe(), requirement_files(self._project.config), self.folder, dates)
 
     def _recipe(self) -> str:
         """Make a digest of the commands, of the files beside the configuration that they name, and of the compilers'

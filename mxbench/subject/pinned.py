@@ -40,6 +40,7 @@ _CUDA_11 = (
 )
 
 
+MXNET_WHEEL = re.compile(r"mxnet(-cu\d+)?(-?mkl|-native)?")  # the names under which it has been released
 PYTHONS = ("3.11", "3.10")  # NumPy 1.23 has no wheel for a later one
 
 

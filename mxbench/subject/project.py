@@ -85,6 +85,7 @@ class Project:
         settings = self.config
         commands = settings.build_command, settings.install_command, settings.uninstall_command
         is_plain = settings.environment_type == config.PINNED_TYPE and commands == (None, None, None)
+        is_plain &= config.requirement_files(settings) is None
         return is_plain and not self.is_mxnet and (not self.has_config or (self.root / "bench_models").is_dir())
 
     @property
@@ -194,7 +195,10 @@ class Project:
     def _pathspecs(self) -> list[str]:
         if self.is_built_in:
             return [os.path.join(self.config.repo_subdir, "bench_models")]  # noqa: PTH118
-        return [".", *(f":(exclude,literal){path}" for path in self.not_the_subjects())]
+        left_out = self.not_the_subjects()
+        if (ignored := self.root.resolve() / ".gitignore").is_relative_to(top := self.versioned().path):
+            left_out.append(str(ignored.relative_to(top)))  # to which `mxbench init` adds
+        return [".", *(f":(exclude,literal){path}" for path in left_out)]
 
 
 def _without_code(folder: Path, *marks: str) -> list[Path]:

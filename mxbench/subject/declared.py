@@ -1,0 +1,123 @@
+"""Finding the files in which a commit declares its dependencies. Only pip or uv reads a requirement file."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ..errors import UserError
+from . import config
+from .project import Project
+
+USUAL_FILE = "requirements.txt"
+ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")  # those of a requirement file
+UVS_PRIVATE_INDEXES = ("UV_INDEX", "UV_EXTRA_INDEX_URL")
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What one commit asks to have installed."""
+
+    folder: Path  # of the subject, in the commit's checkout
+    files: Sequence[str] = ()  # requirement files, relative to that folder
+    needs: Sequence[str] = ()  # the package's own dependencies
+    contents: Sequence[bytes] = ()  # of the requirement files, and of the files that those name
+    uv_settings: Sequence[object] = ()  # if there are any, uv is the installer
+    has_project_table: bool = False
+    unknown_sources: str = ""  # a setting that says where packages come from, and that neither pip nor uv reads
+
+    def digest(self) -> str:
+        """Make a digest that changes with the declaration, and with nothing else in the commit."""
+        parts = self.files, self.needs, self.contents, self.uv_settings, self.unknown_sources
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+    def parse_needs(self) -> list[Requirement]:
+        try:
+            return [Requirement(line) for line in self.needs]
+        except InvalidRequirement as error:
+            raise UserError(f"One of the project's dependencies is no requirement: {error}") from error
+
+    def mentions(self, text: str) -> bool:
+        return any(_mentions(content, text) for content in self.contents)
+
+
+def find_declared(project: Project, commit: str, checkout: Path, of_its_wheel: Sequence[str] | None) -> Declared:
+    """`of_its_wheel` has the dependencies in the commit's wheel, if it has built one."""
+    folder = checkout / project.config.repo_subdir
+    if not config.installs_dependencies(project.config):
+        return Declared(folder)
+    files = [name for name in config.requirement_files(project.config) or () if _is_there(project, folder, name)]
+    pyproject = read_pyproject(folder)
+    needs = pyproject.get("project", {}).get("dependencies", []) if of_its_wheel is None else of_its_wheel
+    tracked = [checkout / name for name in project.versioned().files(commit)] if files else []
+    contents = _with_named_files([folder / name for name in files], tracked)
+    uv_settings, unknown_sources = _uv_settings(folder, checkout), _unknown_sources(folder, pyproject)
+    return Declared(folder, files, needs, contents, uv_settings, "project" in pyproject, unknown_sources)
+
+
+def read_pyproject(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    try:
+        return tomli.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+    except ValueError as error:
+        raise UserError(f"{path} is not TOML in UTF-8: {error}.") from error
+
+
+def _is_there(project: Project, folder: Path, name: str) -> bool:
+    """A commit may be older than a file. A name that HEAD lacks too is a slip, unless it is the one that init wrote."""
+    if (folder / name).is_file():
+        return True
+    path = os.path.normpath(Path(project.config.repo_subdir, name))
+    if name != USUAL_FILE and not project.versioned().has_object(f"HEAD:{path}"):
+        raise UserError(f'"{config.REQUIREMENT_FILES}" in {project.config_name} names {path}, which is not committed.')
+    return False
+
+
+def _with_named_files(files: Sequence[Path], tracked: Sequence[Path]) -> list[bytes]:
+    """Read the files, and each tracked one whose name they contain, as after -r or -c. A name that is there by chance
+    does no harm: a change of that file only has the dependencies installed afresh."""
+    found, contents = list(files), []
+    for file in found:
+        contents.append(content := file.read_bytes())
+        named = (path for path in tracked if path.suffix != ".py" and _mentions(content, path.name))
+        if file.suffix in ("", ".txt", ".in", ".pip", ".lock") or file in files:
+            found += [path for path in named if path not in found and path.is_file()]
+    return contents
+
+
+def _mentions(content: bytes, text: str) -> bool:
+    return any(text.encode(encoding, "replace") in content for encoding in ENCODINGS)
+
+
+def _uv_settings(folder: Path, checkout: Path) -> list[object]:
+    """Collect the signs that the user installs with uv, up to the top of a workspace. pip would overlook the sources
+    and indexes that they name, and take a stranger's package of the same name."""
+    found: list[object] = [name for name in UVS_PRIVATE_INDEXES if os.environ.get(name)]
+    for each in (each for each in (folder, *folder.parents) if each.is_relative_to(checkout)):
+        if "uv" in (tools := read_pyproject(each).get("tool", {})):
+            found.append(tools["uv"])
+        if (each / "uv.toml").is_file():
+            found.append((each / "uv.toml").read_bytes())
+        if (each / "uv.lock").is_file():
+            found.append("uv.lock")
+    return found
+
+
+def _unknown_sources(folder: Path, pyproject: dict[str, Any]) -> str:
+    """Name a setting that gives a dependency's source, where the built package has only that dependency's name."""
+    tools = pyproject.get("tool", {})
+    for tool in ("poetry", "pdm"):
+        if tools.get(tool, {}).get("source"):
+            return f"[[tool.{tool}.source]]"
+    if pyproject.get("project", {}).get("dependencies"):  # Poetry's own table then only adds to those
+        for entry in tools.get("poetry", {}).get("dependencies", {}).values():
+            if not isinstance(entry, str):
+                return "[tool.poetry.dependencies]"
+    scripts = (folder / name for name in ("setup.py", "setup.cfg"))
+    has_links = any(path.is_file() and b"dependency_links" in path.read_bytes() for path in scripts)
+    return "dependency_links" if has_links else ""
