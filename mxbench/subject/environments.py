@@ -197,6 +197,8 @@ class Built(Environment):
             repo, log_file = project.asv_repo, project.cache / "logs" / f"{commit[:8]}.log"
             log = in_a_child(project, lambda: installation.install(repo, commit), log_file)
             if log is None:
+                if note := installation.note():
+                    config.warn_once(note)
                 return
             self._failures[commit] = BuildFailed(f"{commit[:8]} does not build in {self.name}. {log}")
         raise self._failures[commit]

@@ -63,9 +63,8 @@ def _with_pinned_mxnet(project: Project, device: Device, choice: pinned.Choice) 
             found.append(Pinned(project, device, choice, python, requirements, variables))
         else:
             mxnet = pinned.mxnet_for(choice, device)
-            found.append(
-                Built(project, WithPinnedMXNet(conf, mxnet, python or pinned.PYTHONS[0], requirements, tagged))
-            )
+            asv = WithPinnedMXNet(conf, mxnet, python or pinned.PYTHONS[0], requirements, tagged, choice is not None)
+            found.append(Built(project, asv))
     if not found:
         raise UserError(f'"exclude" in {project.config_name} leaves no environment.')
     return found
