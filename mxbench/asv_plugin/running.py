@@ -23,7 +23,7 @@ from ..results.result_file import axes_of
 from ..run import Run, warn_of_uncommitted
 from ..run.record import Options
 from ..subject import commits
-from ..subject.config import PINNED_TYPE
+from ..subject.config import PINNED_TYPE, installs_dependencies
 from ..subject.environments import Built, Environment
 from ..subject.git import Revision
 from ..subject.matrix import choose_environments
@@ -182,6 +182,10 @@ def set_up(original: Original, project: Project, env_spec: Sequence[str] | None 
 def check(original: Original, project: Project, env_spec: Sequence[str] | None = None) -> Any:
     if project.config.environment_type != PINNED_TYPE:
         with hold_checkout(project.cache):
+            if installs_dependencies(project.config):  # which asv would not, so it is to find the commit installed
+                for environment in choose_environments(project, Device(None), specs=env_spec or ()):
+                    if environment.installs:
+                        environment.prepare(project.revision(commits.branch_tips(project)[0]))
             return original(env_spec=env_spec)
     for setting in card_settings(project):
         device = devices_of(project, None, setting)[0]
