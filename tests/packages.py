@@ -23,6 +23,9 @@ class Light(Environment):
     def matches(cls, python):
         return True
 
+    def run(self, arguments, **options):
+        return self.run_executable("python", arguments, **options)
+
     def _setup(self):
         venv.create(self._path, symlinks=True)
         pathlib.Path(self._path, "bin/pip").symlink_to(sys.executable)
@@ -49,8 +52,9 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     return f"{NAME}-1-py3-none-any.whl"
 
 def build_sdist(folder, config_settings=None):
+    open("PKG-INFO", "w").write(METADATA)
     with tarfile.open(f"{folder}/{NAME}-1.tar.gz", "w:gz") as archive:
-        for name in [*glob.glob("*.py"), "package.json", "pyproject.toml"]:
+        for name in [*glob.glob("*.py"), "package.json", "pyproject.toml", "PKG-INFO"]:
             archive.add(name, f"{NAME}-1/{name}")
     return f"{NAME}-1.tar.gz"
 """

@@ -62,6 +62,7 @@ def test_each_commit_gets_what_its_requirement_files_say(subject, ourlib):
     assert subject.values("HEAD~2..HEAD") == {"ourlib": [8, 7], "bounded": [3, 1], "booster": [0, 1]}
 
 
+@pytest.mark.slow
 def test_hashes_are_checked_and_a_later_file_is_noticed(subject, index):
     subject.set_up("bounded")
     assert subject.values() == {"bounded": [0]}
@@ -168,7 +169,7 @@ def test_a_configuration_that_the_first_release_wrote_keeps_its_packages_and_its
     settings.pop("requirement_files", None)
     subject.write("asv.conf.json", json.dumps({**settings, "matrix": {"req": {"bounded": ["2"]}}}))
     results = subject.json("run", "--quick")["results"]
-    assert [result["value"] for result in results] == [0, 2] and results[0]["environment"].endswith("-bounded2")
+    assert [result["value"] for result in results] == [2, 0] and results[0]["environment"].endswith("-bounded2")
 
 
 def test_git_ignores_what_is_generated_and_keeps_the_users_own_lines(subject):

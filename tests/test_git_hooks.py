@@ -19,7 +19,9 @@ def subject(tmp_path):
     subject.write("notes.txt", "old\n")
     subject.set_up("lib")
     subject.configure(build_command=f"/bin/sh -c 'env > {tmp_path}/build.env'")
-    subject.write("benchmarks/spy.py", f"import os\ndef track_spy(): return os.system('env > {tmp_path}/benchmark.env')")
+    subject.write(
+        "benchmarks/spy.py", f"import os\ndef track_spy(): return os.system('env > {tmp_path}/benchmark.env')"
+    )
     subject.write("notes.txt", "new\n")
     subject.commit("Change the notes")
     return subject

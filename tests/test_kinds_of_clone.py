@@ -57,7 +57,16 @@ def test_workloads_come_with_their_submodules_and_through_gits_filters(scratch, 
     inner = LightSubject(tmp_path / "inner")
     inner.write("__init__.py", "VALUE = 40\n")
     inner.commit("Start")
-    git(scratch.path, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(inner.path), "bench_models/inner")
+    git(
+        scratch.path,
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        "-q",
+        str(inner.path),
+        "bench_models/inner",
+    )
     for step, script in (("clean", "s/2/POINTER/"), ("smudge", "s/POINTER/2/")):  # as Git LFS does
         git(scratch.path, "config", f"filter.large.{step}", f"sed {script}")
     LightSubject.write(scratch, ".gitattributes", "large.py filter=large\n")

@@ -22,7 +22,9 @@ def test_a_key_that_asv_ignores_is_named_once_and_stops_nothing(scratch):
     assert '"colour"' in done.stderr and 'Did you mean "regressions_thresholds"?' in done.stderr
 
 
-@pytest.mark.parametrize(("kind", "remedy"), [("rattler", "pip install py-rattler"), ("mamba", '"rattler" and "conda"')])
+@pytest.mark.parametrize(
+    ("kind", "remedy"), [("rattler", "pip install py-rattler"), ("mamba", '"rattler" and "conda"')]
+)
 def test_a_kind_of_environment_that_asv_cannot_load_gets_its_remedy(subject, kind, remedy):
     subject.set_up("lib", is_light=False)
     subject.configure(environment_type=kind, conda_channels=["conda-forge"])

@@ -68,7 +68,10 @@ class Dependencies:
         """uv would reuse its build of a package in the repository, whatever has changed in that package's code."""
         declared = self._declared
         files = [*declared.files, *(["pyproject.toml"] if declared.has_project_table else [])]
-        arguments = [*(f"--requirement={name}" for name in files), *([] if declared.has_project_table else declared.needs)]
+        arguments = [
+            *(f"--requirement={name}" for name in files),
+            *([] if declared.has_project_table else declared.needs),
+        ]
         arguments += [f"--reinstall-package={name}" for name in from_folders]
         uv = projects_uv(), "pip", "install", "--compile-bytecode", f"--python={self._folder}"
         self._run_installer(uv, arguments, self._constraints())
@@ -103,7 +106,9 @@ class Dependencies:
 
     def _explain_failure(self) -> str:
         declared = self._declared
-        message = f"Could not install {' and '.join([*declared.files, *(['its dependencies'] if declared.needs else [])])}."
+        message = (
+            f"Could not install {' and '.join([*declared.files, *(['its dependencies'] if declared.needs else [])])}."
+        )
         if constraints := self._constraints():
             message += f' They must allow {", ".join(constraints)}, for the subject, its "matrix" or MXNet.'
         if declared.unknown_sources:
