@@ -62,6 +62,7 @@ def test_each_commit_gets_what_its_requirement_files_say(subject, ourlib):
     assert subject.values("HEAD~2..HEAD") == {"ourlib": [8, 7], "bounded": [3, 1], "booster": [0, 1]}
 
 
+@pytest.mark.slow
 def test_hashes_are_checked_and_a_later_file_is_noticed(subject, index):
     subject.set_up("bounded")
     assert subject.values() == {"bounded": [0]}
