@@ -15,8 +15,9 @@ from .scratch import Scratch
 for name in [name for name in os.environ if name.startswith(("MXBENCH_", "DMLC_", "PYTHONDONTWRITE"))]:
     del os.environ[name]
 os.environ.update(ONE_THREAD, MXBENCH_DEVICE="cpu")
-# In a background job, the commands under test would otherwise inherit an ignored Ctrl-C.
+# In a background job or under nohup, the commands under test would otherwise inherit ignored signals.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
