@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from mxbench.privacy import public_name
 from scripts.scratch import git
 
 from .scratch import wait_for
@@ -337,7 +338,7 @@ def test_data_beside_the_benchmarks_is_not_copied_and_names_its_cases_as_ever(re
     large.touch()
     os.truncate(large, 2**32)
     (result,) = repository.json("run", "--quick", LARGE=str(large))["results"]
-    assert (result["value"], result["params"]) == (0, {"param1": repr(large)})
+    assert (result["value"], result["params"]) == (0, {"param1": public_name(repr(large))})
     assert (repository.path / "benchmarks/kept/written").exists()
 
 
