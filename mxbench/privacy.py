@@ -7,6 +7,7 @@ secrets alone. `public_name` is for names, such as a parameter's value, which mu
 
 import functools
 import hashlib
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +17,7 @@ from typing import Any
 HIDDEN = "(hidden)"
 SHORTEST_SECRET = 6  # a shorter value, such as "1", would be found in any message
 PIECE, PIECE_OF_PROSE = 8, 12  # so many characters of a secret are hidden by themselves, wherever it was cut
+SHORTEST_KEY = 14  # a shorter value under a name such as MODEL_KEY may be a setting
 LONGEST_LINE = 300
 DIGEST_DIGITS = 6
 
@@ -60,7 +62,7 @@ CAMEL_CASE = re.compile(r"(?:[A-Z]+[a-z]{2,})+")
 REST_OF_A_URL = re.compile(r"""(://[^/\s?#'"]*)[/?#][^\s'"]+|\?[\w.%-]+=[^\s'"]*""")
 # The folders of an absolute path, whose names may hold a few spaces. A home folder counts among them even at the end.
 FOLDERS = re.compile(
-    r"""(?: (?: (?<![\w/.~…)\]}<]) | (?<=\\n) | (?<=file://) ) (?:~\w*)? / | / (?=home/|Users/) )
+    r"""(?: (?: (?<![\w/.~…)\]}<]) | (?<=\\n) | (?<=-[IL]) ) (?:~\w*)? / | (?<=://) /+ | / (?=home/|Users/) )
     (?: [^\s/'"]+ (?: (?<!,) [ ] [^\s/'"=]+ ){0,3} /+ )+
     (?: (?<=/home/) [\w.-]+ | (?<=/Users/) [\w.-]+ | USER (?![\w.-]) )?
     """.replace("USER", re.escape(PurePath(os.environ.get("HOME", "")).name)),
@@ -105,8 +107,15 @@ def public_facts(facts: Mapping[str, str]) -> dict[str, str]:
 
 def is_secret(name: str, value: str) -> bool:
     """Tell a variable that holds a secret from a setting, which may be named much like one."""
-    is_setting = SWITCH.fullmatch(value) or (WORD_OR_NUMBER.fullmatch(value) and not SURELY_SECRET_NAME.search(name))
+    is_plain = WORD_OR_NUMBER.fullmatch(value) or len(value) < SHORTEST_SECRET
+    is_setting = SWITCH.fullmatch(value) or (is_plain and not SURELY_SECRET_NAME.search(name))
     return bool(SECRET_NAME.search(name)) and not is_setting
+
+
+def may_be_a_setting(name: str, secret: str) -> bool:
+    """Tell whether a value that is hidden could be a setting after all, as in MODEL_KEY=resnet50. Its mark then needs a
+    digest, since another value may mean other numbers."""
+    return bool(SECRET_NAME.search(name)) and not SURELY_SECRET_NAME.search(name) and len(secret) < SHORTEST_KEY
 
 
 def secrets_in(name: str, value: str) -> Iterator[str]:
@@ -145,9 +154,20 @@ def public_name(text: str, environ: Environ = None) -> str:
     credentials. Each is replaced where it stands, so a value reads alike by itself, in a repr and in a label."""
     for secret, name in _secrets(environ).items():
         for line in _lines(secret):
-            text = text if WORD_OR_NUMBER.fullmatch(line) else text.replace(line, f"${name}")
+            text = _with_its_name(text, line, name, secret)
     text = CREDENTIALS.sub(lambda found: _hidden(found) + "~" + digest(re.sub(r"\\n|\s", "", found[0])), text)
     return FOLDERS.sub(lambda found: f"…{digest(found[0])}{_last_slash(found)}", text)
+
+
+def _with_its_name(text: str, line: str, name: str, secret: str) -> str:
+    """Put a variable's name in the place of one line of its secret."""
+    mark = f"${name}~{digest(secret)}" if may_be_a_setting(name, secret) else f"${name}"
+    if WORD_OR_NUMBER.fullmatch(line) and not (line.isdigit() and is_secret(name, line)):
+        # With POSTGRES_PASSWORD=postgres, a mark for every "postgres" would give the password away.
+        return LABELLED.sub(lambda found: found["kept"] + mark if found[0] == found["kept"] + line else found[0], text)
+    if line.isdigit() or may_be_a_setting(name, secret):
+        return re.sub(rf"(?<!\w){re.escape(line)}(?!\w)", lambda _: mark, text)
+    return text.replace(line, mark)
 
 
 def with_public_names(data: Any, convert: Callable[[str], str] = public_name) -> Any:
@@ -217,7 +237,10 @@ def _pieces(secret: str) -> frozenset[str]:
 
 
 def _lines(secret: str) -> list[str]:
-    return [line for line in map(str.strip, secret.splitlines()) if len(line) >= SHORTEST_SECRET]
+    """List a secret's lines, each as it is and as a repr or JSON would escape it."""
+    lines = [line for line in map(str.strip, secret.splitlines()) if len(line) >= SHORTEST_SECRET]
+    spellings = ((repr(f'{line}"')[1:-2], repr(line)[1:-1], json.dumps(line)[1:-1], line) for line in lines)
+    return list(dict.fromkeys(spelling for each in spellings for spelling in each))
 
 
 def _occurrences(piece: str, text: str) -> Iterator[tuple[int, int]]:

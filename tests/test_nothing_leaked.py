@@ -175,3 +175,45 @@ def test_paths_stay_apart_and_read_alike_in_every_spelling(paths):
 )  # fmt: skip
 def test_an_ordinary_message_stays_as_it_is(message):
     assert public_line(message, {"GITHUB_JOB": "unexpected", "TOKENIZER": "resnet"}) == message
+
+
+@given(st.text(string.ascii_letters + "\\'\"\té", min_size=4, max_size=20), st.sampled_from([str, repr, json.dumps]))
+def test_a_secret_in_a_parameter_is_found_however_it_is_escaped(middle, spelled):
+    secret = f"Zq8{middle}x9L"
+    for value in (secret, f'{secret} "quoted"', f"{secret} 'quoted'"):
+        name = public_name(spelled(value), {"DB_PASSWORD": secret})
+        assert "$DB_PASSWORD" in name and "Zq8" not in name and "x9L" not in name
+
+
+@pytest.mark.parametrize(
+    ("text", "variable", "expected"),
+    [
+        ("user=bob password=sunshine", "DB_PASSWORD=sunshine", "user=bob password=$DB_PASSWORD"),
+        ("'48291736'", "DB_PASSWORD=48291736", "'$DB_PASSWORD'"),
+        ("'postgres'", "POSTGRES_PASSWORD=postgres", "'postgres'"),
+        ("131072", "MAX_TOKENS=131072", "131072"),
+        ("'resnet50_v1'", "CACHE_KEY=resnet50", "'resnet50_v1'"),
+    ],
+)
+def test_a_plain_word_or_number_is_hidden_only_where_it_is_the_secret(text, variable, expected):
+    assert public_name(text, dict([variable.split("=")])) == expected
+
+
+def test_parameters_from_a_variable_that_may_be_a_setting_stay_apart():
+    names = {public_name(repr(model), {"MODEL_KEY": model}) for model in ("resnet50", "mobilenet2")}
+    assert len(names) == 2 and not any("net" in name for name in names)
+
+
+@pytest.mark.parametrize("text", ["sqlite:////srv/acme/x.db", "unix:///srv/acme/s.sock", "-I/srv/acme/include"])
+def test_a_path_after_a_scheme_or_a_flag_loses_its_folders(text):
+    assert "acme" not in public_name(text, {}) + public_line(text, {})
+
+
+def test_a_case_that_the_release_stored_with_its_path_is_the_same_case_today(scratch):
+    source = "def track_cost(p): return 7\ntrack_cost.version, track_cost.unit = '1', 'seconds'\n"
+    first = set_up(scratch, f"{source}track_cost.params, track_cost.param_names = ['/data/sets/a.rec', 'b'], ['p']")
+    stored = store_as_released(scratch, first, {}, {"/data/sets/a.rec": 5, "b": 6})
+    scratch.mxbench("run", "--machine", "m")
+    values, (axis,), *_ = json.loads(stored.read_text())["results"]["plain.track_cost"]
+    assert values == [7, 7] and sorted(axis) == ["'b'", public_name("'/data/sets/a.rec'", {})]
+    assert "/data/sets" not in stored.read_text()

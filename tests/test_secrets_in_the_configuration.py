@@ -8,6 +8,8 @@ import threading
 
 import pytest
 
+from mxbench.report.history import load_history
+
 from .leaks import csv_rows, leaks, published, set_up, store_as_released
 from .subjects import Subject
 from .test_whose_code_ran import BARE
@@ -132,3 +134,28 @@ def test_the_link_to_a_commit_keeps_its_query(scratch):
     store_as_released(scratch, set_up(scratch, COST, show_commit_url=link), {}, {"a": 7})
     scratch.asv("publish")
     assert json.loads((scratch.path / "html/index.json").read_text())["show_commit_url"] == link
+
+
+def series_of(scratch, name, values_by_commit):
+    """Store each value of the variable at each of its commits, and give the live points of each environment."""
+    commits = [set_up(scratch, COST), *(scratch.commit(f"Go on {number}") for number in (1, 2))]
+    for commit, values in zip(commits, values_by_commit, strict=True):
+        for value in values:
+            store_as_released(scratch, commit, {name: value}, {"a": 7})
+    setups, _ = load_history(scratch.path / "results")
+    return sorted(
+        sum(not point.replaced for each in setup.series.values() for point in each.points) for setup in setups
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "values_by_commit", "points"),
+    [
+        ("HF_TOKEN", [[OLD], [OLD, NEW], [NEW]], [3]),
+        ("HF_TOKEN", [[OLD], [OLD, NEW], [OLD, NEW]], [2, 3]),
+        ("KEY_TYPE", [["int32"], ["int64"], ["int64"]], [1, 2]),
+        ("MODEL_KEY", [["resnet50"], ["mobilenet2"], ["mobilenet2"]], [1, 2]),
+    ],
+)
+def test_a_rotated_token_keeps_its_series_and_a_changed_setting_does_not(scratch, name, values_by_commit, points):
+    assert series_of(scratch, name, values_by_commit) == points

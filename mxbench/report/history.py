@@ -1,6 +1,7 @@
 """Stored results rearranged as series over commits."""
 
 import hashlib
+import itertools
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -133,9 +134,10 @@ class Setup:
         for verdict in (each for each in self.verdicts if each.series in self.series):
             self.series[verdict.series].verdicts.append(verdict)
         for series in self.series.values():
-            series.points.sort(
-                key=lambda point: point.commit
-            )  # stable, so what was replaced stays before its successor
+            series.points.sort(key=lambda point: point.commit)  # stable, so a replaced point stays before its successor
+            for place, (point, later) in enumerate(itertools.pairwise(series.points)):
+                if point.commit == later.commit and not point.replaced:  # two files, under a token and its successor
+                    series.points[place] = point._replace(replaced=True)
         by_age = sorted(self.series.values(), key=lambda s: (s.points[-1].commit, not s.points[-1].replaced))
         current = {series.benchmark: series.version for series in by_age}
         for series in self.series.values():

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from asv.results import get_filename
+from asv.util import sanitize_filename
 
 from ..privacy import HIDDEN, digest, printable, public_name, public_text, redact, with_public_names
 from ..subject.public_names import Description, ambiguous_among
@@ -66,12 +67,15 @@ class Environments:
         for path in machine_folder.glob(RESULT_FILES):
             paths[path.stem[9:]].append(path)
         stored = [(found, {p.name[:8] for p in alike}) for alike in paths.values() if (found := _described_by(alike))]
-        # Secrets that follow each other were rotated. Those that measured the same commit are different settings.
+        # Secrets that follow each other were rotated, and the newest commit of that day may have been measured with
+        # both. Those that have more commits in common, or all, are different settings.
         ambiguous: dict[str, set[str]] = collections.defaultdict(set)
         private = [(each, commits) for each, commits in stored if each.public() != each]
         for (one, its_commits), (other, commits) in itertools.permutations(private, 2):
-            if its_commits & commits:
-                ambiguous[one.name] |= ambiguous_among([one, other])
+            entries = ambiguous_among([one, other])
+            goes_on_apart = entries and sanitize_filename(one.public(entries).name) in paths
+            if len(its_commits & commits) > 1 or its_commits == commits or goes_on_apart:
+                ambiguous[one.name] |= entries
         self._public = {each.name: each.public(ambiguous[each.name]) for each, _ in stored}
 
     def name(self, stored: str) -> str:

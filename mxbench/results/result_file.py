@@ -21,11 +21,12 @@ from asv.results import get_filename
 
 from ..cases import UNITS, case_name, case_names
 from ..errors import UserError
-from ..privacy import public_facts
+from ..privacy import public_facts, with_public_names
 from ..subject.git import Revision
 from . import rows
 from .files import Damaged, backup_of, read_json, set_aside, write_atomically, write_json
 from .measurement import FAILED, NOT_AVAILABLE, OK, Measurement
+from .private_values import shown_name
 from .shape import LAST_DATE, check_header, check_measurement, facts_as_text, require
 
 ASV_FORMAT = 2
@@ -117,7 +118,7 @@ class ResultFile:
         if to_write:
             ResultFile.mend(path)
         with contextlib.suppress(Damaged, FileNotFoundError):
-            return ResultFile.load(path, units)
+            return ResultFile.load(path, units)._with_public_names()
         data = {
             "version": ASV_FORMAT,
             "commit_hash": revision.commit,
@@ -161,6 +162,19 @@ class ResultFile:
         content = path.read_bytes()
         if b'"mxbench"' in content and ResultFile._load_alone(path)._has_notes:  # the search spares most parsing
             write_atomically(backup, content)
+
+    def _with_public_names(self) -> "ResultFile":
+        """Rename the cases that were stored with a path or a secret, so that a run finds them under today's names."""
+        for (benchmark, case), old in list(self.measurements.items()):
+            if (key := (benchmark, shown_name(case))) not in self.measurements:
+                params, reprs = (
+                    with_public_names(old.params, shown_name),
+                    old.reprs and tuple(map(shown_name, old.reprs)),
+                )
+                self.measurements[key] = replace(old, case=key[1], params=params, reprs=reprs)
+                self._cells[key] = self._cells.pop((benchmark, case))
+                del self.measurements[benchmark, case]
+        return self
 
     def _with_notes_of(self, ours: "ResultFile") -> "ResultFile":
         """Join this file, which stock asv has rewritten, with its backup. What asv has removed stays removed."""

@@ -82,7 +82,7 @@ def _public_variable(name: str, value: str, secrets: Iterable[str]) -> str:
     if WITH_A_DIGEST.search(value):  # it was read from a result file
         return value
     if privacy.is_secret(name, value):
-        return HIDDEN
+        return f"{HIDDEN}~{digest(value)}" if privacy.may_be_a_setting(name, value) else HIDDEN
     for secret in itertools.filterfalse(privacy.WORD_OR_NUMBER.fullmatch, secrets):
         value = value.replace(secret, HIDDEN)
     value = privacy.without_credentials(value)
