@@ -3,12 +3,15 @@
 import hashlib
 import itertools
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mxbench.subject.declared import find_declared
+from mxbench.subject.package_sources import unknown_sources, unread_file_with_a_source
 from mxbench.subject.project import Project
 from scripts.scratch import git
 
@@ -109,7 +112,7 @@ def test_a_source_that_no_installer_reads_is_not_replaced_by_the_index(subject, 
     monkeypatch.delenv("PIP_NO_INDEX")
     monkeypatch.delenv("PIP_FIND_LINKS")
     write_package(subject, "toy", 1, ["ourlib"])
-    source = '[project]\nname = "toy"\ndependencies = ["ourlib"]\n[[tool.poetry.source]]\nname = "ours"\n'
+    source = '[project]\nname = "toy"\ndependencies = ["ourlib"]\n[[tool.poetry.source]]\nurl = "file:///ours"\n'
     subject.write("pyproject.toml", BUILD_SYSTEM + source)
     subject.set_up("ourlib")
     assert "reads [[tool.poetry.source]]" in subject.mxbench("run", "--quick", status=2).stderr
@@ -213,3 +216,80 @@ def test_a_change_of_any_included_file_changes_the_declaration(subject):
         assert len(digests) == 2
 
     check()
+
+
+def test_a_private_source_in_the_users_own_settings_for_uv_is_used(subject, monkeypatch, tmp_path):
+    write_wheel(tmp_path / "private", "ourlib", 1, 7)
+    (tmp_path / "settings/uv").mkdir(parents=True)
+    (tmp_path / "settings/uv/uv.toml").write_text(f'find-links = ["{tmp_path / "private"}"]\n')
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    monkeypatch.delenv("UV_FIND_LINKS")
+    subject.write("requirements.txt", "ourlib\n")
+    subject.set_up("ourlib")
+    assert subject.values() == {"ourlib": [7]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "gives_a_source"),
+    [
+        ("Pipfile", '[packages]\nOur_Lib = {file = "https://example.invalid/ourlib.whl"}\n', True),
+        ("Pipfile", '[packages]\nour-lib = {version = "*", index = "ours"}\n', True),
+        ("Pipfile", '[packages]\nour-lib = {version = "*", index = "pypi"}\nother = {git = "x"}\n', False),
+        ("requirements/base.txt", "our-lib[fast] @ git+https://example.invalid/ourlib\n", True),
+        ("requirements/base.txt", "our-lib>=1\n", False),
+        ("environment.yml", "dependencies:\n  - pip:\n    - git+https://example.invalid/x#egg=our-lib\n", True),
+    ],
+)
+def test_a_dependencys_source_in_a_file_that_no_installer_reads_is_noticed(subject, name, text, gives_a_source):
+    subject.write(name, text)
+    assert unread_file_with_a_source(subject.path, ["our.lib>=1"]) == (name if gives_a_source else "")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found"),
+    [
+        ("setup.py", "setup(dependency_links=[], name='x')", ""),
+        ("setup.py", "# dependency_links=['x'] is gone\nsetup()", ""),
+        ("setup.py", "setup(dependency_links=[\n    'https://example.invalid',\n])", "dependency_links"),
+        ("setup.cfg", "[options]\ndependency_links =\nzip_safe = false\n", ""),
+        ("setup.cfg", "[options]\ndependency_links =\n    https://example.invalid\n", "dependency_links"),
+        ("pyproject.toml", '[[tool.poetry.source]]\nname = "PyPI"\n', ""),
+        ("pyproject.toml", '[project]\ndependencies = ["a"]\n[tool.poetry.dependencies]\na = {python = "3"}', ""),
+    ],
+)
+def test_only_a_setting_that_names_a_source_keeps_the_index_out(subject, name, text, found):
+    subject.write(name, text)
+    assert unknown_sources(subject.path) == found
+
+
+def test_a_package_that_setuptools_finds_by_itself_is_still_the_only_one(subject):
+    from setuptools.discovery import FlatLayoutPackageFinder
+
+    subject.write("pyproject.toml", '[project]\nname = "pkg"\nversion = "1"\n')
+    subject.write("pkg/__init__.py", "")
+    subject.write("benchmarks/theirs.py", "")
+    subject.commit("Start")
+    subject.mxbench("init")
+    subject.asv("run", "-E", "existing", "--set-commit-hash", "HEAD", "-b", r"time_call\(size=1000\)")
+    subject.mxbench("report")
+    assert FlatLayoutPackageFinder.find(str(subject.path)) == ["pkg"]
+
+
+def test_an_application_of_poetrys_is_not_built_as_a_package(subject):
+    settings = '[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\nbounded = "*"\n'
+    subject.write("pyproject.toml", BUILD_SYSTEM + settings)
+    subject.commit("Start")
+    assert "Nothing is installed from [tool.poetry.dependencies]" in subject.mxbench("init").stderr
+    assert json.loads((subject.path / "asv.conf.json").read_text())["build_command"] == []
+
+
+def test_an_environment_of_the_projects_own_plugin_reaches_another_process(subject):
+    subject.set_up("bounded")
+    send = "import pickle, sys; from pathlib import Path; from mxbench.subject.project import Project; "
+    send += (
+        "from mxbench.subject.matrix import choose_environments; from mxbench.measure.machine.device import Device; "
+    )
+    send += "sys.stdout.buffer.write(pickle.dumps(choose_environments(Project(Path.cwd()), Device(None), None)))"
+    sent = subprocess.check_output([sys.executable, "-c", send], cwd=subject.path)
+    receive = "import pickle, sys; print(pickle.load(sys.stdin.buffer)[0].environ()['ASV_ENV_TYPE'])"
+    assert subprocess.check_output([sys.executable, "-c", receive], input=sent, cwd="/") == b"light\n"

@@ -17,6 +17,7 @@ from ..results.files import check_writable
 from ..results.shape import is_amount
 from ..results.verdicts import reworded
 from ..subject.git import tracked_in
+from ..subject.packaging import takes_any_folder_for_a_package
 from ..subject.project import DASHBOARDS
 from . import data
 from .history import Setup, load_history, series_id
@@ -30,8 +31,10 @@ FOR_THE_HOST = re.compile(r"\.[^/]*|CNAME|README(\.\w+)?")  # files that hold a 
 
 
 def default_folder(root: Path) -> Path:
-    """Choose the first of our folders that the project does not use for files of its own."""
+    """Choose the first of our folders that holds no file of the project's, and would not be taken for a package."""
     folders = [root / name for name in DASHBOARDS]
+    if not folders[0].exists() and takes_any_folder_for_a_package(root):
+        return folders[-1]
     return next((out for out in folders if not _users_files(out) and not any(out.glob("*.py"))), folders[-1])
 
 

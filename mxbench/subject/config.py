@@ -115,6 +115,14 @@ def other_plugins(config: Config) -> list[str]:
     return [name for name in config.plugins if PLUGIN not in name]
 
 
+def import_plugins(config: Config) -> None:
+    """Load asv's kinds of environment, and the project's own. Call it in the configuration's folder."""
+    from asv.plugin_manager import plugin_manager
+
+    for plugin in other_plugins(config):
+        plugin_manager.import_plugin(plugin)
+
+
 @contextlib.contextmanager
 def as_asv_runs(folder: Path) -> Iterator[None]:
     """In the configuration's folder, from which asv reads its paths, and with its errors turned into ours."""

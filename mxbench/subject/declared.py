@@ -5,18 +5,17 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import tomli
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ..errors import UserError
 from . import config
+from .package_sources import signs_of_uv, unknown_sources, unread_file_with_a_source
+from .packaging import read_pyproject
 from .project import Project
 
 USUAL_FILE = "requirements.txt"
 ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")  # those of a requirement file
-UVS_PRIVATE_INDEXES = ("UV_INDEX", "UV_EXTRA_INDEX_URL")
 
 
 @dataclass(frozen=True)
@@ -56,16 +55,8 @@ def find_declared(project: Project, commit: str, checkout: Path, of_its_wheel: S
     needs = pyproject.get("project", {}).get("dependencies", []) if of_its_wheel is None else of_its_wheel
     tracked = [checkout / name for name in project.versioned().files(commit)] if files else []
     contents = _with_named_files([folder / name for name in files], tracked)
-    uv_settings, unknown_sources = _uv_settings(folder, checkout), _unknown_sources(folder, pyproject)
-    return Declared(folder, files, needs, contents, uv_settings, "project" in pyproject, unknown_sources)
-
-
-def read_pyproject(folder: Path) -> dict[str, Any]:
-    path = folder / "pyproject.toml"
-    try:
-        return tomli.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-    except ValueError as error:
-        raise UserError(f"{path} is not TOML in UTF-8: {error}.") from error
+    unknown = unknown_sources(folder) or ("" if files else unread_file_with_a_source(folder, needs))
+    return Declared(folder, files, needs, contents, signs_of_uv(folder, checkout), "project" in pyproject, unknown)
 
 
 def _is_there(project: Project, folder: Path, name: str) -> bool:
@@ -92,32 +83,3 @@ def _with_named_files(files: Sequence[Path], tracked: Sequence[Path]) -> list[by
 
 def _mentions(content: bytes, text: str) -> bool:
     return any(text.encode(encoding, "replace") in content for encoding in ENCODINGS)
-
-
-def _uv_settings(folder: Path, checkout: Path) -> list[object]:
-    """Collect the signs that the user installs with uv, up to the top of a workspace. pip would overlook the sources
-    and indexes that they name, and take a stranger's package of the same name."""
-    found: list[object] = [name for name in UVS_PRIVATE_INDEXES if os.environ.get(name)]
-    for each in (each for each in (folder, *folder.parents) if each.is_relative_to(checkout)):
-        if "uv" in (tools := read_pyproject(each).get("tool", {})):
-            found.append(tools["uv"])
-        if (each / "uv.toml").is_file():
-            found.append((each / "uv.toml").read_bytes())
-        if (each / "uv.lock").is_file():
-            found.append("uv.lock")
-    return found
-
-
-def _unknown_sources(folder: Path, pyproject: dict[str, Any]) -> str:
-    """Name a setting that gives a dependency's source, where the built package has only that dependency's name."""
-    tools = pyproject.get("tool", {})
-    for tool in ("poetry", "pdm"):
-        if tools.get(tool, {}).get("source"):
-            return f"[[tool.{tool}.source]]"
-    if pyproject.get("project", {}).get("dependencies"):  # Poetry's own table then only adds to those
-        for entry in tools.get("poetry", {}).get("dependencies", {}).values():
-            if not isinstance(entry, str):
-                return "[tool.poetry.dependencies]"
-    scripts = (folder / name for name in ("setup.py", "setup.cfg"))
-    has_links = any(path.is_file() and b"dependency_links" in path.read_bytes() for path in scripts)
-    return "dependency_links" if has_links else ""

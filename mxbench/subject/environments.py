@@ -5,6 +5,7 @@ import copy
 import functools
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -157,6 +158,16 @@ class Built(Environment):
         super().__init__(project, asv.requirements, asv.env_vars)
         self._asv, self.public, self._folder, self._seat = asv, self._published(asv.name), Path(asv._path), seat
         self._failures: dict[str, BuildFailed] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle asv's object apart. Its class may be a plugin's, which the receiving process must import first."""
+        return {**vars(self), "_asv": pickle.dumps(self._asv)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with config.as_asv_runs(self.project.root):
+            config.import_plugins(self.project.config)
+        self._asv = pickle.loads(state["_asv"])
 
     def python(self, framework: str) -> Path:
         return self._folder / "bin" / "python"

@@ -9,9 +9,11 @@ from typing import Any
 from .. import console
 from ..errors import UserError
 from . import config
-from .declared import USUAL_FILE, read_pyproject
+from .declared import USUAL_FILE
 from .git import Repository
 from .installing import BUILD_WHEEL, INSTALL_WHEEL
+from .package_sources import unread_files
+from .packaging import is_a_package, read_pyproject, takes_any_folder_for_a_package
 from .project import DASHBOARDS
 
 # For a repository that is no package: its checkout goes on the path, as if a script were run from it.
@@ -20,8 +22,6 @@ ON_THE_PATH = (
     "pathlib.Path(site.getsitepackages()[0], 'subject.pth').write_text(chr(10).join(sys.argv[1:]))\" "
     "{build_dir} {build_dir}/src"
 )
-# Other files that declare dependencies. `pip install` and `uv pip install` read none of them unasked.
-UNREAD = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "Pipfile", "environment.y*ml", "requirements/*.txt")
 
 STEPS_EXAMPLE = '''\
 """Put your own model in place of the Dense layer. Then try it with `mxbench run --working-tree`."""
@@ -105,7 +105,9 @@ def write_files(folder: Path, config_name: str = config.FILE_NAMES[0]) -> list[P
     for path, text in files.items():
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
-    unread = [str(path.relative_to(folder)) for pattern in UNREAD for path in sorted(folder.glob(pattern))]
+    unread = [str(path.relative_to(folder)) for path in unread_files(folder)]
+    if not is_a_package(folder) and "dependencies" in read_pyproject(folder).get("tool", {}).get("poetry", {}):
+        unread.append("[tool.poetry.dependencies]")
     if unread and not (folder / USUAL_FILE).is_file():
         console.warn(
             f"Nothing is installed from {', '.join(unread)}. To use one, list it, or its export as a requirement file, "
@@ -133,6 +135,7 @@ def ignore_our_files(folder: Path) -> list[str]:
 def _settings(folder: Path, repository: Repository, uses_mxnet: bool) -> dict[str, Any]:
     pyproject = read_pyproject(folder)
     subdir = folder.resolve().relative_to(repository.path)
+    could_be_packages = takes_any_folder_for_a_package(folder)
     settings: dict[str, Any] = {
         "version": 1,
         "project": _name(folder, pyproject),
@@ -143,23 +146,14 @@ def _settings(folder: Path, repository: Repository, uses_mxnet: bool) -> dict[st
         "environment_type": config.PINNED_TYPE if uses_mxnet else "virtualenv",
         config.REQUIREMENT_FILES: [USUAL_FILE],
         "matrix": {"req": {}},
-        "benchmark_dir": _free_name(folder, "benchmarks"),
-        "results_dir": _free_name(folder, "results"),
+        "benchmark_dir": _free_name(folder, "benchmarks", "_" if could_be_packages else "asv_"),
+        "results_dir": _free_name(folder, "asv-results" if could_be_packages else "results", "asv_"),
         "env_dir": ".asv/env",
         "html_dir": ".asv/html",
     }
-    if _is_a_package(folder, pyproject):
+    if is_a_package(folder):
         return {**settings, "build_command": [BUILD_WHEEL], "install_command": [INSTALL_WHEEL]}
     return {**settings, "build_command": [], "install_command": [ON_THE_PATH], "uninstall_command": []}
-
-
-def _is_a_package(folder: Path, pyproject: dict[str, Any]) -> bool:
-    """uv builds no project that lacks a build system, unless its settings say so."""
-    uv = pyproject.get("tool", {}).get("uv")
-    has_a_build = (folder / "setup.py").is_file() or "build-system" in pyproject
-    if uv is not None or (folder / "uv.lock").is_file():
-        return (uv or {}).get("package", has_a_build)
-    return has_a_build or "project" in pyproject
 
 
 def _name(folder: Path, pyproject: dict[str, Any]) -> str:
@@ -168,7 +162,7 @@ def _name(folder: Path, pyproject: dict[str, Any]) -> str:
     return pyproject.get("project", {}).get("name") or ("mxnet-models" if of_folder.lower() == "mxnet" else of_folder)
 
 
-def _free_name(folder: Path, name: str) -> str:
+def _free_name(folder: Path, name: str, prefix: str) -> str:
     while os.path.lexists(folder / name):
-        name = f"asv_{name}"
+        name = prefix + name
     return name

@@ -71,11 +71,8 @@ def _with_pinned_mxnet(project: Project, device: Device, choice: pinned.Choice) 
 
 
 def _from_asv(project: Project, specs: Sequence[str]) -> list[Environment]:
-    from asv.plugin_manager import plugin_manager  # which loads asv's kinds of environment
-
     conf = project.config
-    for plugin in config.other_plugins(conf):
-        plugin_manager.import_plugin(plugin)
+    config.import_plugins(conf)
     if remedy := config.what_to_install(specs or [conf.environment_type]):
         raise UserError(remedy)
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])

@@ -266,7 +266,7 @@ def why_no_torch(gpu: Gpu | None, parent: Path, alone: bool) -> str | None:
             f"no pinned PyTorch suits a driver for CUDA {gpu.cuda} and a card of capability {gpu.capability}; "
             "they need driver 525 and capability 5.0 at least. Upgrade, or pass --python with a PyTorch that does"
         )
-    if not has_torch_extra():
+    if not gpu and not has_torch_extra():
         return 'install the extra with `make torch`, or `pip install ".[torch]"`'
     if managed and not alone and not managed.is_built(parent):
         return f"run `mxbench run -b torch` once, to install {managed.name} for this card ({managed.download})"

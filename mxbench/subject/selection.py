@@ -16,9 +16,8 @@ def select(suites: Sequence[Benchmark], size: str, patterns: Sequence[str] = (),
     """
     jobs = matching(suites, size, patterns or [""])
     if unmatched := [pattern for pattern in patterns or [""] if not matching(suites, size, [pattern])]:
-        message = (
-            f"No benchmark matches {' or '.join(map(repr, unmatched))} at size {size}. {_remedy(suites, unmatched)}"
-        )
+        quoted = " or ".join(f"'{pattern}'" for pattern in unmatched)
+        message = f"No benchmark matches {quoted} at size {size}. {_remedy(suites, unmatched)}"
         if strict or not jobs:
             raise UserError(message)
         console.warn(message)
@@ -46,9 +45,16 @@ def matching(suites: Sequence[Benchmark], size: str, patterns: Sequence[str]) ->
     except re.error as error:
         raise UserError(f"The pattern {error.pattern!r} is not a regular expression: {error}.") from error
 
+    def is_found(pattern: re.Pattern[str], case: Case, series: str) -> bool:
+        """Search asv's spellings of the name, and ours too for a pattern that names a parameter, as in size=10."""
+        name = case.benchmark(series)
+        names = [name, f"{name}({', '.join(case.axes)})"]
+        if re.search(r"\w=", pattern.pattern):
+            names.append(f"{name}({case.label})")
+        return asks_for(pattern.pattern, case.suite) and any(map(pattern.search, names))
+
     def wanted(case: Case, series: str) -> bool:
-        names = case.benchmark(series), f"{case.benchmark(series)}({', '.join(case.axes)})"
-        return any(each.search(name) for each in compiled if asks_for(each.pattern, case.suite) for name in names)
+        return any(is_found(pattern, case, series) for pattern in compiled)
 
     cases = [case for suite in suites for case in suite.cases(size)]
     jobs = [Job(case, [series for series in case.suite.series if wanted(case, series)]) for case in cases]
