@@ -65,6 +65,7 @@ FOLDERS = re.compile(
     r"""(?: (?: (?<![\w/.~…)\]}<]) | (?<=\\n) | (?<=-[IL]) ) (?:~\w*)? / | (?<=://) /+ | / (?=home/|Users/) )
     (?: [^\s/'"]+ (?: (?<!,) [ ] [^\s/'"=]+ ){0,3} /+ )+
     (?: (?<=/home/) [\w.-]+ | (?<=/Users/) [\w.-]+ | USER (?![\w.-]) )?
+    | (?: [A-Z]: \\+ Users \\+ | %2F (?:home|Users) %2F ) [\w.-]+
     """.replace("USER", re.escape(PurePath(os.environ.get("HOME", "")).name)),
     re.VERBOSE,
 )
@@ -167,7 +168,7 @@ def _with_its_name(text: str, line: str, name: str, secret: str) -> str:
         return LABELLED.sub(lambda found: found["kept"] + mark if found[0] == found["kept"] + line else found[0], text)
     if line.isdigit() or may_be_a_setting(name, secret):
         return re.sub(rf"(?<!\w){re.escape(line)}(?!\w)", lambda _: mark, text)
-    return text.replace(line, mark)
+    return re.sub(rf"{re.escape(mark)}((\s|\\n)+{re.escape(mark)})+", lambda _: mark, text.replace(line, mark))
 
 
 def with_public_names(data: Any, convert: Callable[[str], str] = public_name) -> Any:

@@ -191,6 +191,7 @@ def test_a_secret_in_a_parameter_is_found_however_it_is_escaped(middle, spelled)
         ("user=bob password=sunshine", "DB_PASSWORD=sunshine", "user=bob password=$DB_PASSWORD"),
         ("'48291736'", "DB_PASSWORD=48291736", "'$DB_PASSWORD'"),
         ("'postgres'", "POSTGRES_PASSWORD=postgres", "'postgres'"),
+        ("'lineOneQq1x\\nlineTwoQq2x'", "MY_SECRET=lineOneQq1x\nlineTwoQq2x", "'$MY_SECRET'"),
         ("131072", "MAX_TOKENS=131072", "131072"),
         ("'resnet50_v1'", "CACHE_KEY=resnet50", "'resnet50_v1'"),
     ],
@@ -204,8 +205,11 @@ def test_parameters_from_a_variable_that_may_be_a_setting_stay_apart():
     assert len(names) == 2 and not any("net" in name for name in names)
 
 
-@pytest.mark.parametrize("text", ["sqlite:////srv/acme/x.db", "unix:///srv/acme/s.sock", "-I/srv/acme/include"])
-def test_a_path_after_a_scheme_or_a_flag_loses_its_folders(text):
+@pytest.mark.parametrize(
+    "text",
+    ["sqlite:////srv/acme/x.db", "unix:///srv/acme/s", "-I/srv/acme/include", r"C:\Users\acme\x", "%2Fhome%2Facme%2Fq"],
+)
+def test_a_path_in_another_spelling_loses_its_folders(text):
     assert "acme" not in public_name(text, {}) + public_line(text, {})
 
 
