@@ -79,6 +79,8 @@ class Benchmark:
     timeout: float | None = None
     # True where it is to run only for a pattern that spells its name, as one that finds its cases does.
     only_by_name: bool = False
+    # True for a user's model, which is tried with other settings of oneDNN if it fails on the CPU.
+    tries_remedies: bool = False
 
     @property
     def steps(self) -> list[str]:

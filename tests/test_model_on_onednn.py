@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from .checkpoints import build, classifier, var, write
+from .scratch import ONE
 
 sym, PICTURES = mx.sym, (2, 3, 8, 8)
 SOFTMAX_BLOCK = """
@@ -74,3 +75,15 @@ def test_fused_dense_layers_are_turned_off_only_for_a_model_that_fails_with_them
     on_mxnet = [step for step in steps(document) if step["params"]["runtime"] == "mxnet"]
     assert [(step["status"], step["facts"]["MXNET_DISABLE_MKLDNN_FC_OPT"]) for step in on_mxnet] == [("ok", "1")] * 2
     assert "MXNET_MKLDNN_ENABLED" not in on_mxnet[0]["facts"] and len(document["speedups"]) == 2
+
+
+def test_a_registered_model_that_fails_on_onednn_is_measured_and_gated_without_it(scratch):
+    network = sym.Deconvolution(var("data"), kernel=(3, 3), stride=(2, 2), target_shape=(16, 16), num_filter=2)
+    write(scratch.path / "m", network, {"data": PICTURES})
+    (scratch.path / "models.toml").write_text('[models.up]\nprefix = "m"\nshapes = { data = [1, 3, 8, 8] }\n')
+    results = scratch.json("run", "--quick", "-b", r"model_up\.forward", "-b", ONE)["results"]
+    disabled = {each["benchmark"]: each["facts"].get("MXNET_MKLDNN_ENABLED") for each in results}
+    assert disabled == {"model_up.forward": "0", "toy.forward": None}
+    assert "The model ran with MXNET_MKLDNN_ENABLED=0, since it fails on oneDNN." in results[-1]["warnings"]
+    (case,) = scratch.json("gate", "HEAD", "-b", r"model_up\.forward", "--threshold", "200")["cases"]
+    assert case["outputs"] == "match" and "MXNET_MKLDNN_ENABLED=0" in case["settings"]

@@ -58,7 +58,7 @@ def main(arguments: argparse.Namespace) -> int:
         able = launcher if kind == sources.ONNX_FILE else _able_to_run_mxnet(launcher, arguments, stack)
         variants = _variants(arguments, kind, able, folder)
         listed = [batch for batch in dict.fromkeys(arguments.batch) if batch != MAX]
-        variants = remedies.apply(variants, sorted(listed) or [None], stack)
+        variants = remedies.apply(variants, sorted(listed) or [None])
         main_variant = variants[-1]
         # Bad input ends the command here, before any time is spent on measuring.
         seen = main_variant.first_to_run(

@@ -72,6 +72,7 @@ def _suite(path: Path, name: str, entry: dict[str, Any]) -> Suite:
         workload="checkpoint",
         trains=entry.get("train", False),
         audit="warn",
+        tries_remedies=True,
     )
     try:
         params = path.parent / Path(entry["params"]).expanduser() if "params" in entry else None

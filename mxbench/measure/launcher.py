@@ -22,12 +22,14 @@ from ..subject.environments import Environment, Pinned
 from ..subject.git import Revision
 from ..subject.project import Project
 from ..worker import discovery, ordinary, reaching, session
+from ..worker.adjustments import Adjustment
 from ..worker.messages import Call
-from .failures import Reporter
+from .failures import Reporter, held_back
 from .frameworks import Started, start_framework
 from .machine.device import Device
 from .machine.identity import cpu_model
 from .machine.nvml import NEIGHBOUR, Card
+from .remedies import first_that_helps
 from .settings import check_asked, describe_settings, is_single_threaded, ordinary_environ, worker_environ
 from .tolerances import EXACT
 from .workers import Fault, Server, Worker
@@ -80,6 +82,7 @@ class Launcher:
         self._running = contextlib.ExitStack()
         self._started: dict[str, Started] = {}
         self._variants: dict[object, Launcher] = {}
+        self._remedies: dict[str, Adjustment | None] = {}  # by benchmark
         self._suite_servers: dict[Code, Server] = {}
         self.peaks: dict[tuple[str, str, str], float | None] = {}  # what peaks.py has measured
         self._caches: dict[tuple[Code, str], str | Fault] = {}
@@ -118,9 +121,37 @@ class Launcher:
         return question(self, code)
 
     def for_suite(self, suite: Benchmark) -> "Launcher":
-        """For a suite that runs on the CPU whatever the device, the same interpreters with no card in sight.
-        MXNet's key-value store would otherwise open the card for its pinned buffers (src/kvstore/comm.h)."""
-        return self if suite.uses_gpu or not self.card else self.variant(replace(self.device, gpu=None), {})
+        """Return the launcher that a suite needs. One that runs on the CPU whatever the device gets no card, which
+        MXNet's key-value store would open for its pinned buffers (src/kvstore/comm.h). A user's model on the CPU gets
+        a remedy if it fails without one."""
+        if self.card:
+            return self if suite.uses_gpu else self.variant(replace(self.device, gpu=None), {})
+        if suite.tries_remedies and suite.framework in self._started and suite.name not in self._remedies:
+            self._remedies[suite.name] = self._find_remedy(suite)
+        return self.with_remedy(remedy) if (remedy := self._remedies.get(suite.name)) else self
+
+    @held_back()
+    def _find_remedy(self, suite: Benchmark) -> Adjustment | None:
+        """Take two steps of each case, since oneDNN can fail at the second."""
+
+        def runs(launcher: Launcher) -> bool:
+            for case in suite.cases("small"):
+                with launcher.built(case, Code(self.project.working_models)) as worker:
+                    worker.call(session.sample, suite.main_step, count=2)
+            return True
+
+        try:
+            runs(self)
+        except Fault as fault:
+            return first_that_helps(lambda remedy: runs(self.with_remedy(remedy))) if fault.kind == "failed" else None
+        return None
+
+    def with_remedy(self, remedy: Adjustment) -> "Launcher":
+        """Return a launcher that sets this variable, and says so with each result."""
+        launcher = self.variant(self.device, {remedy.variable: remedy.value})
+        launcher._probes = True
+        launcher.standing_warnings.add(f"The model ran with {remedy.variable}={remedy.value}, since {remedy.reason}.")
+        return launcher
 
     def exact(self) -> "Launcher":
         """Under the settings with which values are checked."""

@@ -24,7 +24,6 @@ class Variant:
     workload: str  # a module of bench_models
     arguments: dict[str, Any]  # of its `build`
     params: Params = field(default_factory=dict)
-    cautions: Sequence[str] = ()  # about the way in which it is run
     _seen: dict[int | None, Seen] = field(default_factory=dict, init=False, compare=False)  # by batch
 
     @property
@@ -78,8 +77,7 @@ class Variant:
     def run_once(self, batch: int | None) -> Seen:
         if batch not in self._seen:
             with self.built(batch) as worker:
-                seen = worker.call(inspect_model.look, self.step)
-            self._seen[batch] = replace(seen, cautions=[*self.cautions, *seen.cautions])
+                self._seen[batch] = worker.call(inspect_model.look, self.step)
         return self._seen[batch]
 
     @held_back()
