@@ -10,6 +10,14 @@ INTERRUPTED = 130
 class UserError(Exception):
     """Bad input or an unusable machine. The message names the cause and the remedy."""
 
+    status = UNUSABLE
+
+
+class OutOfTime(UserError):
+    """--max-time ran out before the work could begin."""
+
+    status = UNDECIDED
+
 
 class UnusableCard(UserError):
     """A framework does not start on one card. It may on another."""

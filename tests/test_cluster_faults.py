@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from mxbench.pool.slurm_queue import State
 from scripts.scratch import ROOT
 
 from . import slurm_stand_in
@@ -106,7 +107,7 @@ def test_max_time_ends_the_wait_for_the_job_that_looks_first_on_any_cluster(site
         err = process.communicate(timeout=55)[1]
     finally:
         process.kill()
-    assert process.returncode == 2 and "had not begun when --max-time ran out" in err
+    assert process.returncode == 3 and "had not begun when --max-time ran out" in err
     assert {*site.jobs("cluster")} <= {"far"} and ("QOSMaxJobsPerUserLimit" in err or not site.jobs("id"))
 
 
@@ -188,3 +189,8 @@ def test_under_max_time_the_case_with_the_oldest_result_is_submitted_first(site,
     scratch.commit("Another day")
     done = scratch.mxbench("run", *TOYS, "--slurm", "--slurm-jobs=1", "--quick", "--max-time=60")
     assert re.findall(r"toy\((n=\d)\): submitted", done.stderr) == ["n=2", "n=1"]
+
+
+def test_a_reason_that_slurm_gives_as_a_sentence_is_known_to_be_hopeless():
+    assert State("PENDING", "Job's QOS not permitted to use this partition (gpu allows a not normal)").is_hopeless
+    assert not State("PENDING", "Nodes required for job are DOWN, DRAINED or reserved").is_hopeless

@@ -1,6 +1,7 @@
 """What the workflows do around mxbench, for which a script stands in here. test_github.py has the real one."""
 
 import copy
+import re
 import shutil
 
 import pytest
@@ -175,3 +176,18 @@ def test_a_merge_queue_is_gated(subject, runner):
     head = commit(subject.path, "Nothing")
     runner.run("gate", head, subject.main, {"THEN": 'echo "$@"'}, event="merge_group")
     assert runner.outputs == {"verdict": "passed"} and f"-- {subject.main} {head}" in runner.log
+
+
+def test_the_checkout_fetches_what_the_benchmarks_keep_in_lfs_or_in_a_submodule(subject):
+    def checkout():
+        shutil.rmtree(subject.path / ".github")
+        subject.mxbench("init", "--github")
+        texts = [path.read_text() for path in (subject.path / ".github/workflows").iterdir()]
+        return {tuple(re.findall(r"(?:lfs|submodules): (.*)", text)) for text in texts}
+
+    assert checkout() == {("false", "false")}
+    subject.write("benchmarks/weights.bin", "")
+    git(subject.path, "add", "benchmarks")
+    subject.write(".gitattributes", "*.bin filter=lfs\n")
+    git(subject.path, "update-index", "--add", "--cacheinfo", f"160000,{subject.main},benchmarks/shared")
+    assert checkout() == {("true", '"recursive"')}

@@ -64,6 +64,7 @@ def _run(main: Callable[[argparse.Namespace], int], arguments: argparse.Namespac
             return status
         except errors.UserError as error:
             console.complain(str(error))
+            return error.status
         except OSError as error:
             console.complain(errors.explain(error))
         except MemoryError:

@@ -8,7 +8,7 @@ import string
 from pathlib import Path
 
 from ..errors import UserError
-from ..subject.git import tracked_in
+from ..subject.git import kept_in_lfs, tracked_in
 from ..subject.project import PACKAGE, Project
 
 HERE = Path(__file__).parent
@@ -43,13 +43,22 @@ def workflow_files(project: Project, top: Path) -> dict[Path, str]:
     }
     if unsafe := [value for value in values.values() if "${{" in value]:
         raise UserError(f"GitHub would take {unsafe[0]!r} for an expression. Rename the folder.")
-    quoted = {key: f": {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()}
+    settings = {**values, **_checkout_settings(project)}
+    quoted = {key: f": {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()}
     # The action is at the top of a checkout, where GitHub looks for it, and a wheel has it here.
     sources = {name: HERE / name if (HERE / name).exists() else PACKAGE.parent / name for name in NAMES}
     return {
         top / ".github" / NAMES[name]: _Template(path.read_text("utf-8")).substitute(quoted)
         for name, path in sources.items()
     }
+
+
+def _checkout_settings(project: Project) -> dict[str, object]:
+    """Have the checkout fetch what the benchmark folder keeps in LFS or in a submodule. asv checks out the rest."""
+    repository, folder = project.versioned(), project.benchmarks.resolve()
+    submodules = [repository.path / name for name in repository.submodules()]
+    needs_submodules = any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in submodules)
+    return {"lfs": bool(kept_in_lfs(folder)), "submodules": needs_submodules and "recursive"}
 
 
 def where_from() -> str:

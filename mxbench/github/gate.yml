@@ -28,6 +28,8 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
+          lfs: @lfs
+          submodules: @submodules
       - uses: ./.github/actions/mxbench
         with:
           directory: @directory

@@ -36,6 +36,8 @@ jobs:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 0
           persist-credentials: false
+          lfs: @lfs
+          submodules: @submodules
       - uses: ./.github/actions/mxbench
         with:
           directory: @directory

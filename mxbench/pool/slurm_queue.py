@@ -26,6 +26,7 @@ OVER = (
 HOPELESS = re.compile(
     r"Partition(TimeLimit|Config)|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed|DependencyNeverSatisfied"
     r"|MaxMemPerLimit|QOSMin\w+|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?"
+    r"|Job's (QOS|account) not (permitted|known)\b.*"  # squeue prints a sentence in the place of some codes
 )
 MEGABYTES = {"M": 1, "G": 2**10, "T": 2**20}
 SLOWEST_POLL_SECONDS = 30  # the controller serves a whole cluster, so the longer the wait, the rarer the question

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from .. import console
 from ..cases import Job
 from ..deadline import Deadline
-from ..errors import UserError
+from ..errors import OutOfTime, UserError
 from ..measure.machine.device import Device
 from .station import Station
 
@@ -76,7 +76,7 @@ class Pool(contextlib.AbstractContextManager):
     def call(self, task: Task[R]) -> Done[R]:
         ((_, outcome),) = self.run([task], Effort(self.deadline))
         if isinstance(outcome, Undone) and not outcome.failure:
-            raise UserError(f"{task.label} had not begun when --max-time ran out. Allow more time.")
+            raise OutOfTime(f"{task.label} had not begun when --max-time ran out. Allow more time.")
         if isinstance(outcome, Undone):
             raise UserError(f"{task.label} failed: {outcome.failure}.")
         return outcome

@@ -122,6 +122,10 @@ class Repository:
     def tracked(self) -> set[str]:
         return set() if self.is_mirror else set(self._listed("ls-files", "-z"))
 
+    def submodules(self) -> list[str]:
+        entries = (entry.split("\t", 1) for entry in self._listed("ls-files", "-z", "--stage"))
+        return [name for description, name in entries if description.startswith(SUBMODULE)]
+
     def untracked(self) -> list[str]:
         """List the ignored files too. A folder in which nothing is tracked is one entry."""
         return [] if self.is_mirror else self._listed("ls-files", "-z", "--others", "--directory")
@@ -313,6 +317,11 @@ def forget_calling_repository() -> None:
 def tracked_in(folder: Path) -> list[str]:
     """List the files that git tracks below a folder, relative to it. The folder need not be in a repository."""
     return _list_files(folder)
+
+
+def kept_in_lfs(folder: Path) -> list[str]:
+    """List the files below a folder whose contents git LFS keeps."""
+    return _list_files(folder, "--", ":(attr:filter=lfs)")
 
 
 def ignored_in(folder: Path) -> list[str]:
