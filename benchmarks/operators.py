@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mxbench.cases import Params
-from mxbench.suite import Steps, grid
+from mxbench.suite import Params, Steps, grid
 
 OPERATORS = [
     "FullyConnected",

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mxbench.cases import Params
-from mxbench.suite import Steps, grid
+from mxbench.suite import Params, Steps, grid
 
 HALF = grid(batch=[256], hidden=[1024, 4096], input=[256], steps=[50], layers=[1], dtype=["float16"])
 GATED_SMALL = grid(batch=[64], hidden=[128], input=[256], steps=[30], layers=[1], cell=["lstm", "gru"])

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mxbench.cases import Params
-from mxbench.suite import Steps
+from mxbench.suite import Params, Steps
 
 AVAZU = [8192], [1_000_001]
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType, ModuleType
 from typing import Any, Callable, Mapping, Sequence
 
-from .cases import ClassBenchmark, FoundCases, Params
-from .code_hash import code_hash, definitions
-from .direction import declared_direction
-from .parameters import StandIn, StandIns, Text, distinct, unmasked
-from .worker.faults import Missing
+from .core.benchmark import ClassBenchmark, FoundCases, Params
+from .core.code_hash import code_hash, definitions
+from .core.direction import declared_direction
+from .core.errors import Missing
+from .core.parameters import StandIn, StandIns, Text, distinct, unmasked
 
 # The attributes of a `Steps` that a `Benchmark` takes over as they are.
 SETTINGS = (
@@ -79,7 +79,7 @@ class Steps(abc.ABC):
         return 0
 
     def setup(self, *values: Any) -> None:
-        from .stock import once_a_process
+        from .stock_runner import once_a_process
 
         self._ready = once_a_process(self, dict(zip(self.param_names, values)))
 

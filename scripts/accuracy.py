@@ -15,15 +15,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mxbench.cases import Case, Job
+from mxbench.core.benchmark import Case, Job
 from mxbench.inputs.checkpoint import locate
-from mxbench.measure.entry import Entry
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import Device
-from mxbench.measure.plan import Plan
-from mxbench.measure.rounds import measure_in_rounds, measure_once
+from mxbench.machine.device import Device
 from mxbench.model.onnx_runtime import Export
 from mxbench.model.variant import Variant
+from mxbench.sampling.entry import Entry
+from mxbench.sampling.launcher import Launcher
+from mxbench.sampling.plan import Plan
+from mxbench.sampling.rounds import measure_in_rounds, measure_once
 from mxbench.subject import pinned
 from mxbench.subject.code import Code
 from mxbench.subject.environments import Pinned

@@ -18,12 +18,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import choose_device
-from mxbench.measure.sharing import SharedProcess
+from mxbench.machine.device import choose_device
+from mxbench.sampling.launcher import Launcher
+from mxbench.sampling.sharing import SharedProcess
+from mxbench.selection.discovery import load_suites
+from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
-from mxbench.subject.selection import select
 from mxbench.worker import session
 
 from .scratch import ROOT, Ran, copy_project, run_mxbench

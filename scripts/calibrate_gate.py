@@ -22,17 +22,17 @@ from pathlib import Path
 from typing import Any
 
 from bench_models import MODULES
-from mxbench.cases import Job
-from mxbench.cli.options import BUDGET_SECONDS
-from mxbench.gate.comparison import Comparison
-from mxbench.gate.rule import Pair
-from mxbench.gate.schedule import Rules, Sampling, Schedule
-from mxbench.gate.sides import Side
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import Device
+from mxbench.commands.options import BUDGET_SECONDS
+from mxbench.compare.comparison import Comparison
+from mxbench.compare.rule import Pair
+from mxbench.compare.schedule import Rules, Sampling, Schedule
+from mxbench.compare.sides import Side
+from mxbench.core.benchmark import Job
+from mxbench.machine.device import Device
+from mxbench.sampling.launcher import Launcher
+from mxbench.selection.discovery import load_suites
+from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
-from mxbench.subject.selection import select
 from mxbench.suite import Steps
 from mxbench.worker.packages import load_package
 

@@ -18,7 +18,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from mxbench.measure.machine.device import Device
+from mxbench.machine.device import Device
 from mxbench.subject.environments import Pinned
 from mxbench.subject.project import Project
 

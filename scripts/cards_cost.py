@@ -13,17 +13,17 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from mxbench.cases import Job
-from mxbench.deadline import Deadline
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import choose_device
-from mxbench.measure.plan import Plan
-from mxbench.measure.rounds import batches
+from mxbench.core.benchmark import Job
+from mxbench.core.deadline import Deadline
+from mxbench.machine.device import choose_device
 from mxbench.run.forecast import Forecast
 from mxbench.run.piece import pieces
+from mxbench.sampling.launcher import Launcher
+from mxbench.sampling.plan import Plan
+from mxbench.sampling.rounds import batches
+from mxbench.selection.discovery import load_suites
+from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
-from mxbench.subject.selection import select
 
 from .calibrate_card import SIMULATOR
 from .scratch import ROOT, copy_project, run_mxbench

@@ -1,14 +1,14 @@
 """How far float32's rounding moves gradients, by their norm: `python -m scripts.gradient_rounding`.
 
-mxbench/measure/tolerances.py sets its tolerance from this. It takes about ten minutes and 11 GiB.
+mxbench/sampling/tolerances.py sets its tolerance from this. It takes about ten minutes and 11 GiB.
 """
 
 from typing import Any
 
-from mxbench.cases import Case
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import Device
+from mxbench.core.benchmark import Case
+from mxbench.machine.device import Device
+from mxbench.sampling.launcher import Launcher
+from mxbench.selection.discovery import load_suites
 from mxbench.subject.project import Project
 from mxbench.worker import values
 

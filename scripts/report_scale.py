@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from mxbench.results.folder import save_machine
-from mxbench.results.measurement import OK, Measurement, summarise
-from mxbench.results.result_file import ResultFile, Where
+from mxbench.core.measurement import OK, Measurement, summarise
+from mxbench.store.folder import save_machine
+from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 
 from .browser import open_browser

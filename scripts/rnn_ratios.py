@@ -3,12 +3,12 @@
 import math
 import statistics
 
-from mxbench.cases import Case
-from mxbench.gate.pairs import Turns, take_turns
-from mxbench.gate.sides import Side
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import Device
+from mxbench.compare.pairs import Turns, take_turns
+from mxbench.compare.sides import Side
+from mxbench.core.benchmark import Case
+from mxbench.machine.device import Device
+from mxbench.sampling.launcher import Launcher
+from mxbench.selection.discovery import load_suites
 from mxbench.subject.project import Project
 
 from .scratch import ROOT, describe

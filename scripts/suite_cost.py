@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from mxbench.results.measurement import Measurement
-from mxbench.results.result_file import ResultFile
+from mxbench.core.measurement import Measurement
+from mxbench.store.result_file import ResultFile
 
 from .scratch import BIN, ONE_THREAD, commit, copy_project, describe
 

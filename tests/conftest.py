@@ -4,8 +4,8 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import Device
+from mxbench.machine.device import Device
+from mxbench.sampling.launcher import Launcher
 from mxbench.subject.project import Project
 from scripts.scratch import ONE_THREAD, ROOT
 

@@ -4,15 +4,15 @@ import hashlib
 import json
 import random
 
-from mxbench.cases import UNITS
-from mxbench.measure.discovery import load_suites
-from mxbench.results import verdicts
-from mxbench.results.folder import save_machine
-from mxbench.results.measurement import Measurement, summarise
-from mxbench.results.result_file import ResultFile, Where
+from mxbench.core.benchmark import UNITS
+from mxbench.core.measurement import Measurement, summarise
+from mxbench.selection.discovery import load_suites
+from mxbench.selection.patterns import select
+from mxbench.store import verdicts
+from mxbench.store.folder import save_machine
+from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 from mxbench.subject.project import Project
-from mxbench.subject.selection import select
 from scripts.scratch import ROOT
 
 ATTACK = "=1+1 <script>window.hacked=1</script><img src=x onerror='window.hacked=1'><a href='http://x.invalid'>x</a>"

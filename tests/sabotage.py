@@ -6,7 +6,7 @@ import sys
 
 ONLY = """
 import sys
-from mxbench.cli import main
+from mxbench.commands import main
 from mxbench.selftest import checks
 checks.CHECKS = {function: names for function, names in checks.CHECKS.items() if sys.argv[1] in names}
 sys.exit(main(["selftest", "--json", *sys.argv[2:]]))

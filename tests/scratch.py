@@ -8,7 +8,7 @@ import time
 
 import psutil
 
-from mxbench.results.result_file import ResultFile
+from mxbench.store.result_file import ResultFile
 from scripts.scratch import BIN, commit, copy_project, git
 
 TOY = """

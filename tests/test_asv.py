@@ -9,7 +9,7 @@ import urllib.request
 import pytest
 from asv.results import Results
 
-from mxbench.results.result_file import ResultFile
+from mxbench.store.result_file import ResultFile
 from scripts.scratch import git
 
 from .scratch import ONE, wait_for

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.errors import UserError
-from mxbench.measure.discovery import load_suites
-from mxbench.subject.one_offs import one_offs
+from mxbench.core.errors import UserError
+from mxbench.selection.discovery import load_suites
+from mxbench.selection.one_offs import one_offs
+from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
-from mxbench.subject.selection import select
 from scripts.scratch import ROOT
 
 from .scratch import ONE

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from mxbench.cli import main
-from mxbench.cli.commands import COMMANDS
+from mxbench.commands import main
+from mxbench.commands.dispatch import COMMANDS
 
 from .subjects import Subject
 

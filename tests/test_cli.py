@@ -9,8 +9,8 @@ import sysconfig
 
 import pytest
 
-from mxbench.cli import main
-from mxbench.measure.machine.list_cards import list_cards
+from mxbench.commands import main
+from mxbench.machine.list_cards import list_cards
 from scripts.scratch import ROOT
 
 from .scratch import ONE

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from mxbench.pool.slurm_queue import State
+from mxbench.executors.slurm_queue import State
 from scripts.scratch import ROOT
 
 from . import slurm_stand_in

@@ -5,13 +5,13 @@ import json
 
 import pytest
 
-from mxbench.gate.suspects import find_suspects
+from mxbench.compare.suspects import find_suspects
+from mxbench.core.measurement import Measurement, summarise
 from mxbench.profile.shares import PYTHON
 from mxbench.report.data import index
-from mxbench.report.history import load_history
-from mxbench.results import verdicts
-from mxbench.results.measurement import Measurement, summarise
-from mxbench.results.result_file import ResultFile, Where
+from mxbench.store import verdicts
+from mxbench.store.history import load_history
+from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 
 from .scratch import ONE

@@ -286,9 +286,7 @@ def test_an_application_of_poetrys_is_not_built_as_a_package(subject):
 def test_an_environment_of_the_projects_own_plugin_reaches_another_process(subject):
     subject.set_up("bounded")
     send = "import pickle, sys; from pathlib import Path; from mxbench.subject.project import Project; "
-    send += (
-        "from mxbench.subject.matrix import choose_environments; from mxbench.measure.machine.device import Device; "
-    )
+    send += "from mxbench.subject.matrix import choose_environments; from mxbench.machine.device import Device; "
     send += "sys.stdout.buffer.write(pickle.dumps(choose_environments(Project(Path.cwd()), Device(None), None)))"
     sent = subprocess.check_output([sys.executable, "-c", send], cwd=subject.path)
     receive = "import pickle, sys; print(pickle.load(sys.stdin.buffer)[0].environ()['ASV_ENV_TYPE'])"

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from mxbench.cases import Case
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.verify import verify
+from mxbench.core.benchmark import Case
+from mxbench.sampling.verify import verify
+from mxbench.selection.discovery import load_suites
 from mxbench.subject.code import Code
 from mxbench.subject.project import Project
 from scripts.scratch import ROOT

@@ -13,16 +13,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_ind
 
-from mxbench.cases import Case
-from mxbench.gate import view
-from mxbench.gate.pairs import alternate, take_turns
-from mxbench.gate.pausing import Pause
-from mxbench.gate.rule import Pair, interval, judge, judge_memory, judge_step
-from mxbench.gate.schedule import Rules, Sampling, Schedule
-from mxbench.gate.sides import Side
-from mxbench.gate.slices import sliced_turn
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import Device
+from mxbench.compare import view
+from mxbench.compare.pairs import alternate, take_turns
+from mxbench.compare.pausing import Pause
+from mxbench.compare.rule import Pair, interval, judge, judge_memory, judge_step
+from mxbench.compare.schedule import Rules, Sampling, Schedule
+from mxbench.compare.sides import Side
+from mxbench.compare.slices import sliced_turn
+from mxbench.core.benchmark import Case
+from mxbench.machine.device import Device
+from mxbench.sampling.launcher import Launcher
 from mxbench.subject.project import Project
 from mxbench.suite import Suite
 

@@ -634,7 +634,7 @@ def test_cases_that_are_found_or_named_by_an_installed_file_are_not_lost(scratch
         """
         import pickle
         from bench_models.workload import Workload
-        from mxbench.cases import FoundCases
+        from mxbench.suite import FoundCases
         from mxbench.suite import Steps
         def track_file(path): return len(pickle.dumps(open))
         track_file.params = [f"/env/{'second/' * HEAD}lib/site-packages/lib/a.txt"]

@@ -10,7 +10,7 @@ import sys
 import psutil
 import pytest
 
-from mxbench.measure.machine.host_memory import allowance
+from mxbench.machine.host_memory import allowance
 from scripts.scratch import BIN, ROOT
 
 from .scratch import ONE, is_gone, wait_for
@@ -69,7 +69,7 @@ def test_a_kill_during_installation(scratch, mark):
     scratch.mxbench("run", "-b", ONE, "--quick")
 
 
-@pytest.mark.parametrize("module", ["rich.console", "numpy", "mxbench.measure.launcher"])
+@pytest.mark.parametrize("module", ["rich.console", "numpy", "mxbench.sampling.launcher"])
 def test_ctrl_c_while_starting(scratch, tmp_path, module):
     hook = f"import os, sys\nsys.addaudithook(lambda e, a: e == 'import' and a[0] == {module!r} and os.kill(os.getpid(), 2))"
     (tmp_path / "sitecustomize.py").write_text(hook)
@@ -104,7 +104,9 @@ def test_a_closed_pipe_keeps_the_verdict_and_the_markdown(scratch):
 
 def test_a_libsvm_file_past_a_ulimit(scratch):
     (scratch.path / "rows").write_text(("1" + "".join(f" {i}:1" for i in range(1, 10)) + "\n") * 600_000)
-    measure = "import mxbench.cli.commands, mxbench.cli.sparse, psutil; print(psutil.Process().memory_info().vms)"
+    measure = (
+        "import mxbench.commands.dispatch, mxbench.commands.sparse, psutil; print(psutil.Process().memory_info().vms)"
+    )
     kilobytes = int(subprocess.check_output([sys.executable, "-c", measure])) // 1024 + 100_000
     scratch.wrapper = "bash", "-c", f'ulimit -v {kilobytes}; exec "$@"', "-"
     assert "a quarter of the memory that `ulimit -v` leaves" in scratch.mxbench("sparse", "rows", status=2).stderr

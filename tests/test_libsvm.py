@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_svmlight_file
 
-from mxbench.errors import UserError
+from mxbench.core.errors import UserError
 from mxbench.inputs import text
 from mxbench.inputs.libsvm import read_libsvm
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from asv.commands import make_argparser
 
-from mxbench.cli.commands import COMMANDS, load
+from mxbench.commands.dispatch import COMMANDS, load
 from scripts.manual import PAGES, pages_with_samples, run_examples
 from scripts.scratch import ROOT
 

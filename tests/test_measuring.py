@@ -10,18 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.cases import Case
-from mxbench.measure.energy import watts, why_no_counter
-from mxbench.measure.gauges import DEVICE_WIDE, DISTURBED
-from mxbench.measure.machine.device import Device, Gpu
-from mxbench.measure.machine.nvml import NEIGHBOUR, Card
-from mxbench.measure.memory import Peak, peak_memory
-from mxbench.measure.plan import is_tight
-from mxbench.measure.settings import describe_settings, is_single_threaded, worker_environ
-from mxbench.measure.workers import Fault
+from mxbench.core.benchmark import Case
+from mxbench.core.units import readable
+from mxbench.machine.device import Device, Gpu
+from mxbench.machine.nvml import NEIGHBOUR, Card
+from mxbench.sampling.energy import watts, why_no_counter
+from mxbench.sampling.gauges import DEVICE_WIDE, DISTURBED
+from mxbench.sampling.memory import Peak, peak_memory
+from mxbench.sampling.plan import is_tight
+from mxbench.sampling.settings import describe_settings, is_single_threaded, worker_environ
+from mxbench.sampling.workers import Fault
 from mxbench.subject.pinned import torch_for
 from mxbench.suite import Suite
-from mxbench.units import readable
 from mxbench.worker import leaks, session, timing
 
 GPU = Gpu("Card", "1234", "12.4", "8.0", "1")

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from bench_models import custom_ops
 from bench_models.checkpoint.params_file import read_params
 from bench_models.workload import BadInput
-from mxbench.errors import UserError
+from mxbench.core.errors import UserError
 from mxbench.inputs.models_toml import registered_suites
 from mxbench.worker import profiling
 

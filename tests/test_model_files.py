@@ -10,8 +10,8 @@ import pytest
 
 from bench_models.checkpoint.params_file import read_params
 from bench_models.workload import BadInput
-from mxbench.cli.commands import load
-from mxbench.errors import UserError
+from mxbench.commands.dispatch import load
+from mxbench.core.errors import UserError
 from mxbench.inputs.checkpoint import locate
 
 from .checkpoints import arguments_for, build, classifier, export, output_of, sequential, var, write

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mxnet.gluon import rnn
 
-from mxbench.errors import UserError
+from mxbench.core.errors import UserError
 from mxbench.subject.pinned import find_release
 
 from .checkpoints import classifier, export, output_of, sequential, write

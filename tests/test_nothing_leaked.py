@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mxbench.privacy import LONGEST_LINE, public_line, public_name
+from mxbench.core.privacy import LONGEST_LINE, public_line, public_name
 from scripts.scratch import BIN
 
 from .leaks import WINDOW, csv_rows, leaks, published, set_up, store_as_released, word

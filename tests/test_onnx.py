@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from mxnet.gluon.model_zoo import vision
 
-from mxbench.errors import UserError
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import Device
+from mxbench.core.errors import UserError
+from mxbench.machine.device import Device
 from mxbench.model.onnx_runtime import Export
 from mxbench.model.variant import Variant
+from mxbench.sampling.launcher import Launcher
 from mxbench.subject import pinned
 from mxbench.subject.environments import Pinned
 from mxbench.subject.project import Project

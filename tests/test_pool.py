@@ -11,16 +11,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.cases import Benchmark, Case, Job
-from mxbench.cli.hardware import add_slurm
-from mxbench.deadline import Deadline
-from mxbench.gate.bisection import GOOD, SKIPPED, SLOW, search
-from mxbench.measure.machine.device import Device
-from mxbench.pool.cores import share_out
-from mxbench.pool.station import Build
-from mxbench.pool.tasks import cut
-from mxbench.results.measurement import Measurement
-from mxbench.run.homes import homes
+from mxbench.commands.hardware import add_slurm
+from mxbench.compare.bisect_search import GOOD, SKIPPED, SLOW, search
+from mxbench.core.benchmark import Benchmark, Case, Job
+from mxbench.core.deadline import Deadline
+from mxbench.core.measurement import Measurement
+from mxbench.executors.station import Build
+from mxbench.executors.tasks import cut
+from mxbench.machine.device import Device
+from mxbench.machine.physical_cores import share_out
+from mxbench.run.card_affinity import homes
 from mxbench.run.storage import Addition, Address, Storage
 from mxbench.subject.environments import Pinned
 from mxbench.subject.project import Project
@@ -106,7 +106,7 @@ def test_several_writers_of_one_file_lose_nothing(scratch):
 
 def test_runs_on_cards_share_a_folder_and_one_on_the_cpu_waits_for_them(tmp_path):
     def start(lock):
-        code = f"from mxbench.locks import *\nwith {lock}(Path.cwd()) as seat: print(seat, flush=True); input()"
+        code = f"from mxbench.machine.locks import *\nwith {lock}(Path.cwd()) as seat: print(seat, flush=True); input()"
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, text=True, **pipes)
 

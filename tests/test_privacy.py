@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from mxbench.privacy import HIDDEN, redact, shown
+from mxbench.core.privacy import HIDDEN, redact, shown
 
 from .scratch import ONE
 

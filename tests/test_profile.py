@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.gate import view
+from mxbench.compare import view
+from mxbench.core.errors import Skipped
 from mxbench.profile.recording import Recording
 from mxbench.profile.shares import PYTHON, of_one, of_two
 from mxbench.profile.trace import as_trace
 from mxbench.profile.view import slowest
-from mxbench.worker.faults import Skipped
 from mxbench.worker.profilers import Span
 from mxbench.worker.profilers.torch import STEP, spans_of
 from mxbench.worker.profiling import ProfiledStep

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.results.result_file import ResultFile
+from mxbench.store.result_file import ResultFile
 
 from .stored import MACHINE, Shared, contents
 

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.errors import UserError
+from mxbench.core.errors import UserError
+from mxbench.core.measurement import Measurement
 from mxbench.report.build import build_report
 from mxbench.report.data import index
 from mxbench.report.families import places
-from mxbench.report.history import Series, load_history
-from mxbench.results import verdicts
-from mxbench.results.measurement import Measurement
-from mxbench.results.result_file import ResultFile, Where
+from mxbench.store import verdicts
+from mxbench.store.history import Series, load_history
+from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 
 from .made_up import commit_hash, short, store, timed

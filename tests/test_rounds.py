@@ -10,18 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.cases import Case, Job
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.entry import Entry, Sample
-from mxbench.measure.gauges import DISTURBED
-from mxbench.measure.plan import Plan
-from mxbench.measure.rounds import batches
-from mxbench.results.measurement import WIDE
-from mxbench.results.result_file import ResultFile
+from mxbench.core.benchmark import Case, Job
+from mxbench.core.measurement import WIDE
 from mxbench.run import overlapping
+from mxbench.sampling.entry import Entry, Sample
+from mxbench.sampling.gauges import DISTURBED
+from mxbench.sampling.plan import Plan
+from mxbench.sampling.rounds import batches
+from mxbench.selection.discovery import load_suites
+from mxbench.selection.patterns import select
+from mxbench.store.result_file import ResultFile
 from mxbench.subject.code import Code
 from mxbench.subject.project import Project
-from mxbench.subject.selection import select
 from mxbench.suite import Suite
 from scripts.scratch import ROOT
 

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from mxbench.report.history import load_history
+from mxbench.store.history import load_history
 
 from .leaks import csv_rows, leaks, published, set_up, store_as_released
 from .subjects import Subject

@@ -10,12 +10,12 @@ from .sabotage import selftest_with
 
 @pytest.mark.slow
 def test_a_gate_that_compares_the_base_with_itself(scratch):
-    fault = "mxbench/gate/pairs.py", "return [list(column) for", "return [[1.0] * len(column) for"
+    fault = "mxbench/compare/pairs.py", "return [list(column) for", "return [[1.0] * len(column) for"
     assert selftest_with(scratch, fault, "gate_slowdown")["measured"] == "unchanged, at 1.000"
 
 
 class Scripted:
-    """A yardstick whose instrument reads `error(round)` times the truth."""
+    """A workload whose instrument reads `error(round)` times the truth."""
 
     has_cuda_events = False
 

@@ -13,9 +13,9 @@ from asv.runner import BenchmarkResult
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mxbench.report.history import load_history
-from mxbench.results.measurement import Measurement, summarise
-from mxbench.results.result_file import ResultFile, Where
+from mxbench.core.measurement import Measurement, summarise
+from mxbench.store.history import load_history
+from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 
 from .stored import Shared, contents, read_csv

@@ -16,14 +16,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.errors import UserError
+from mxbench.core.errors import UserError
+from mxbench.core.measurement import WIDE, Measurement, summarise
 from mxbench.report.build import build_report
 from mxbench.report.data import index
-from mxbench.report.history import load_history
 from mxbench.report.spreadsheet import write_csv
-from mxbench.results import folder
-from mxbench.results.measurement import WIDE, Measurement, summarise
-from mxbench.results.result_file import ResultFile, Where
+from mxbench.store import folder
+from mxbench.store.history import load_history
+from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 
 from .scratch import ONE, is_gone, wait_for

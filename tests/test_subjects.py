@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from mxbench.cli import main
-from mxbench.errors import UserError
-from mxbench.results.result_file import ResultFile
+from mxbench.commands import main
+from mxbench.core.errors import UserError
+from mxbench.store.result_file import ResultFile
 from mxbench.subject.code import PROSE
 from mxbench.subject.config import read_config
 from scripts.scratch import commit, git

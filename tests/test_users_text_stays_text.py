@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mxbench.gate import view
+from mxbench.compare import view
 
 from .leaks import csv_rows, set_up
 

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from bench_models.custom_ops import constant, weighted_logistic_regression
 from bench_models.vision import yolo
 from bench_models.workload import BadInput
-from mxbench.cases import Case
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.verify import verify
+from mxbench.core.benchmark import Case
+from mxbench.sampling.verify import verify
+from mxbench.selection.discovery import load_suites
+from mxbench.selection.patterns import select
 from mxbench.subject.code import Code
 from mxbench.subject.project import Project
-from mxbench.subject.selection import select
 from mxbench.suite import Suite
 from mxbench.worker.differences import error, norm_error
 from scripts.scratch import ROOT

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from mxbench.privacy import public_name
+from mxbench.core.privacy import public_name
 from scripts.scratch import git
 
 from .scratch import wait_for

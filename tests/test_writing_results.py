@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from mxbench.results.files import write_atomically
+from mxbench.store.files import write_atomically
 
 from .stored import OBEYING_PERMISSIONS, Shared
 

@@ -16,9 +16,9 @@ from asv.commands import compare
 from asv.config import Config
 from asv_runner.console import color_print
 
-from ..direction import DECLARE_AND_RUN, Direction
-from ..results import folder
-from ..results.listed import Listed
+from ..core.direction import DECLARE_AND_RUN, Direction
+from ..store import folder
+from ..store.listed import Listed
 from .hooks import Original
 
 WORSE, BETTER, CHANGED, FAILS, MENDED, OTHER_VERSION, SAME = "+-?!*x "

@@ -4,20 +4,20 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .. import console
-from ..direction import DECLARE, is_worse
-from ..errors import UserError
-from ..measure.choosing import Selection
-from ..measure.machine.device import choose_size
-from ..measure.machine.identity import describe_machine
-from ..pool.hardware import Hardware
+from ..core import console
+from ..core.direction import DECLARE, is_worse
+from ..core.errors import UserError
+from ..core.units import readable
+from ..executors.hardware import Hardware
+from ..machine.device import choose_size
+from ..machine.identity import describe_machine
 from ..run import Run
 from ..run.record import Options
+from ..selection.jobs import Selection
 from ..subject.commits import fetch
 from ..subject.matrix import choose_environments
 from ..subject.matrix_cards import device_of
 from ..subject.project import Project
-from ..units import readable
 from .hooks import Original
 
 Values = Mapping[str, float]  # by case; empty where a commit has none

@@ -10,9 +10,9 @@ from typing import Any
 from asv import util
 from asv.console import log
 
-from .. import console, errors
-from ..interrupts import interrupt, on_interrupt
-from ..streams import outliving_their_reader
+from ..core import console, errors
+from ..core.interrupts import interrupt, on_interrupt
+from ..core.streams import outliving_their_reader
 from ..subject.config import as_asv_runs
 from ..subject.project import Project
 

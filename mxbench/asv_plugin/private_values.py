@@ -10,8 +10,8 @@ from asv.benchmarks import Benchmarks
 from asv.commands import compare, show
 from asv.config import Config
 
-from ..privacy import with_public_names
-from ..results.private_values import Environments, name_at, printable_entry, shown_name
+from ..core.privacy import with_public_names
+from ..store.private_values import Environments, name_at, printable_entry, shown_name
 from ..subject.public_names import Description, as_published
 
 

@@ -19,15 +19,15 @@ from unittest import mock
 from asv.console import log
 from asv.plugins import regressions
 
-from .. import console
-from ..direction import DECLARE_AND_RUN, Direction
-from ..privacy import CREDENTIALS, with_public_names
-from ..results import folder
-from ..results.files import write_json
-from ..results.listed import Listed
-from ..results.private_values import Environments, public_entry, shown_name
-from ..results.result_file import ResultFile
-from ..results.rows import PER_CASE
+from ..core import console
+from ..core.direction import DECLARE_AND_RUN, Direction
+from ..core.privacy import CREDENTIALS, with_public_names
+from ..store import folder
+from ..store.files import write_json
+from ..store.listed import Listed
+from ..store.private_values import Environments, public_entry, shown_name
+from ..store.result_file import ResultFile
+from ..store.rows import PER_CASE
 from ..subject.commits import branch_tips
 from ..subject.project import Project
 from .hooks import Original

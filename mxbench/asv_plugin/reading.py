@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from .. import console
-from ..errors import UserError
-from ..measure.discovery import load_suites
-from ..results import folder
-from ..results.files import Damaged
-from ..results.result_file import ResultFile
+from ..core import console
+from ..core.errors import UserError
+from ..selection.discovery import load_suites
+from ..store import folder
+from ..store.files import Damaged
+from ..store.result_file import ResultFile
 from ..subject.project import Project
 from .hooks import Original
 

@@ -8,20 +8,20 @@ from typing import Any
 
 from asv import util
 
-from .. import console
-from ..cases import Case, OrdinaryBenchmark
-from ..cli.results_view import exit_status, print_outcome
-from ..errors import UNDECIDED, UserError
-from ..locks import hold_checkout
-from ..measure.choosing import Selection
-from ..measure.entry import Measured
-from ..measure.machine.device import Device, choose_size
-from ..measure.plan import FEWEST_PROCESSES, QUICK, Plan
-from ..pool.hardware import Hardware, choose_hardware
-from ..results.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
-from ..results.rows import axes_of
+from ..commands.results_view import exit_status, print_outcome
+from ..core import console
+from ..core.benchmark import Case, OrdinaryBenchmark
+from ..core.errors import UNDECIDED, UserError
+from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
+from ..executors.hardware import Hardware, choose_hardware
+from ..machine.device import Device, choose_size
+from ..machine.locks import hold_checkout
 from ..run import Run, warn_of_uncommitted
 from ..run.record import Options
+from ..sampling.entry import Measured
+from ..sampling.plan import FEWEST_PROCESSES, QUICK, Plan
+from ..selection.jobs import Selection
+from ..store.rows import axes_of
 from ..subject import commits
 from ..subject.config import PINNED_TYPE, installs_dependencies
 from ..subject.environments import Built, Environment

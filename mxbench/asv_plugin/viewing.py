@@ -8,19 +8,19 @@ from unittest import mock
 from asv.console import log
 from asv.results import Results
 
-from .. import console
-from ..cli.output import print_table
-from ..direction import stored_direction
-from ..errors import UserError
-from ..gate import view
-from ..locks import hold_checkout
-from ..measure.machine.device import choose_devices
-from ..pool.hardware import choose_hardware
-from ..results import folder, verdicts
-from ..results.files import Damaged, backup_of
-from ..results.listed import Listed
-from ..results.measurement import OK, differences
-from ..results.result_file import ResultFile
+from ..commands.output import print_table
+from ..compare import view
+from ..core import console
+from ..core.direction import stored_direction
+from ..core.errors import UserError
+from ..core.measurement import OK, differences
+from ..executors.hardware import choose_hardware
+from ..machine.device import choose_devices
+from ..machine.locks import hold_checkout
+from ..store import folder, verdicts
+from ..store.files import Damaged, backup_of
+from ..store.listed import Listed
+from ..store.result_file import ResultFile
 from ..subject.matrix import choose_environments
 from ..subject.project import Project
 from .hooks import Original

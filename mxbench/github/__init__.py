@@ -7,7 +7,7 @@ import re
 import string
 from pathlib import Path
 
-from ..errors import UserError
+from ..core.errors import UserError
 from ..subject.git import kept_in_lfs, tracked_in
 from ..subject.project import PACKAGE, Project
 

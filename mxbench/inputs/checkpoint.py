@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError
+from ..core.errors import UserError
 
 Shapes = dict[str, list[int]]
 LARGEST_SHAPES_FILE = 2**20

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import UserError
-from ..measure.machine.host_memory import allowance
-from ..units import readable
+from ..core.errors import UserError
+from ..core.units import readable
+from ..machine.host_memory import allowance
 from .libsvm_block import BadLine, Block, parse_block
 from .text import read_blocks
 

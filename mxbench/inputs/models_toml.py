@@ -11,7 +11,7 @@ from typing import Any
 
 import tomli
 
-from ..errors import UserError
+from ..core.errors import UserError
 from ..suite import Suite
 from .checkpoint import Checkpoint, check_role, check_shape, locate
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .. import console
-from ..measure.failures import held_back
-from ..measure.workers import Fault
+from ..core import console
+from ..sampling.failures import held_back
+from ..sampling.workers import Fault
 from ..worker import session
 from .variant import Variant
 

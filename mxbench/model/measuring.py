@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from .. import console
-from ..cases import Job
-from ..gate.rule import interval
-from ..measure.entry import Entry, Measured
-from ..measure.plan import FEWEST_PROCESSES, Plan
-from ..measure.rounds import measure_in_rounds
+from ..compare.rule import interval
+from ..core import console
+from ..core.benchmark import Job
+from ..sampling.entry import Entry, Measured
+from ..sampling.plan import FEWEST_PROCESSES, Plan
+from ..sampling.rounds import measure_in_rounds
 from .largest_batch import Limit
 from .variant import Variant
 

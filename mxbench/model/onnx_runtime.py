@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .. import console
-from ..errors import UserError
-from ..gate.outputs import MATCH, MISMATCH
-from ..measure.launcher import Launcher
-from ..measure.workers import Fault
-from ..results.measurement import FAILED
+from ..compare.outputs import MATCH, MISMATCH
+from ..core import console
+from ..core.errors import UserError
+from ..core.measurement import FAILED
+from ..sampling.launcher import Launcher
+from ..sampling.workers import Fault
 from ..worker import inspect_model, values
 from ..worker.differences import TOLERANCES
 from .differences import against_saved

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..measure.failures import held_back
-from ..measure.remedies import first_that_helps
-from ..measure.workers import Fault
+from ..sampling.failures import held_back
+from ..sampling.remedies import first_that_helps
+from ..sampling.workers import Fault
 from ..worker.adjustments import Adjustment
 from .variant import Variant
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import console
-from ..errors import UserError
+from ..core import console
+from ..core.errors import UserError
 from ..inputs.checkpoint import Checkpoint, Shapes
-from ..measure.launcher import Launcher
+from ..sampling.launcher import Launcher
 from ..worker import inspect_model
 from .variant import Variant
 

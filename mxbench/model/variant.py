@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..cases import Case, Params
-from ..errors import UserError
-from ..measure.failures import held_back
-from ..measure.launcher import Launcher
-from ..measure.workers import Fault, Worker
+from ..core.benchmark import Case, Params
+from ..core.errors import UserError
+from ..sampling.failures import held_back
+from ..sampling.launcher import Launcher
+from ..sampling.workers import Fault, Worker
 from ..suite import Suite
 from ..worker import inspect_model
 from ..worker.inspect_model import Seen

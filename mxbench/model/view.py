@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..gate.outputs import MATCH
-from ..units import digits
+from ..compare.outputs import MATCH
+from ..core.units import digits
 
 MOST_VARIABLES = 16
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from ..cases import Case
-from ..measure.launcher import Launcher
-from ..measure.workers import Worker
+from ..core.benchmark import Case
+from ..sampling.launcher import Launcher
+from ..sampling.workers import Worker
 from ..subject.code import Code
 from ..worker import profiling, session
 from ..worker.profiling import ProfiledStep

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..units import readable
+from ..core.units import readable
 
 HEADINGS = {"operators": "operator", "layers": "layer"}
 MOST_ROWS, MOST_RISES = 15, 5

@@ -8,19 +8,19 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from .. import console
-from ..direction import direction_of
-from ..errors import UserError
-from ..gate import view
-from ..interrupts import uninterrupted
-from ..results.files import check_writable
-from ..results.shape import is_amount
-from ..results.verdicts import reworded
+from ..compare import view
+from ..core import console
+from ..core.direction import direction_of
+from ..core.errors import UserError
+from ..core.interrupts import uninterrupted
+from ..store.files import check_writable
+from ..store.history import Setup, load_history, series_id
+from ..store.shape import is_amount
+from ..store.verdicts import reworded
 from ..subject.git import tracked_in
 from ..subject.packaging import takes_any_folder_for_a_package
 from ..subject.project import DASHBOARDS
 from . import data
-from .history import Setup, load_history, series_id
 from .spreadsheet import write_csv
 
 SITE = Path(__file__).with_name("site")

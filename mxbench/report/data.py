@@ -5,12 +5,12 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from ..cases import exact_values, plain_label
-from ..direction import DECLARE_AND_RUN
+from ..core.benchmark import exact_values, plain_label
+from ..core.direction import DECLARE_AND_RUN
+from ..store.changes import conditions_changed, is_disturbed
+from ..store.history import Point, Series, Setup, series_id
 from . import overview
-from .changes import conditions_changed, is_disturbed
 from .families import Place, places
-from .history import Point, Series, Setup, series_id
 from .noise import NOISY, noise_of, noise_summary
 from .timeline import Timeline
 

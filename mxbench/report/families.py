@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..cases import UNITS
-from .history import Series
+from ..core.benchmark import UNITS
+from ..store.history import Series
 
 ASV_KINDS = re.compile(r"timeraw|time|peakmem|mem|track", re.IGNORECASE)
 

@@ -5,9 +5,9 @@ import os
 import signal
 from collections.abc import Sequence
 
-from ..worker.family import die_with
-from .changes import Change, find_changes
-from .history import Series
+from ..store.changes import Change, find_changes
+from ..store.history import Series
+from ..worker.process_tree import die_with
 
 FEWEST_POINTS = 20_000  # which take about two seconds
 MOST_PROCESSES = 4

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..direction import Direction, is_worse
-from ..results.verdicts import Verdict
-from .changes import SMALLEST, Change
-from .history import Series, Setup
+from ..core.direction import Direction, is_worse
+from ..store.changes import SMALLEST, Change
+from ..store.history import Series, Setup
+from ..store.verdicts import Verdict
 from .in_parallel import changes_of_each
 from .timeline import Timeline
 

@@ -5,8 +5,8 @@ import math
 import statistics
 from typing import Any
 
-from .changes import ROUGH
-from .history import Series, Setup
+from ..store.changes import ROUGH
+from ..store.history import Series, Setup
 
 NOISY = 0.05  # neighbouring commits' quartiles then overlap at the 10% from which a jump is suspected
 RECENT_POINTS = 30

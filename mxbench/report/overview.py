@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..gate.view import explanation
-from ..results.verdicts import Verdict
-from .history import Setup, series_id
+from ..compare.view import explanation
+from ..store.history import Setup, series_id
+from ..store.verdicts import Verdict
 from .moves import SURENESS, Move, find_moves, is_back, narrowed, undone_by
 from .timeline import Timeline
 

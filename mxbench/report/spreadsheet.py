@@ -6,8 +6,8 @@ import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..privacy import printable
-from .history import Setup
+from ..core.privacy import printable
+from ..store.history import Setup
 
 COLUMNS = (
     "machine device environment commit date subject benchmark case version status value unit q25 q75 note warnings "

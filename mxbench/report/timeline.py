@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .history import Commit, Setup
+from ..store.history import Commit, Setup
 
 
 class Timeline:

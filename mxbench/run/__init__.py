@@ -10,12 +10,12 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from .. import console
-from ..cases import Benchmark, Job
-from ..measure.choosing import Selection, choose_jobs, find_suites
-from ..measure.launcher import Launcher
-from ..pool.hardware import Hardware
-from ..pool.slurm import Slurm
+from ..core import console
+from ..core.benchmark import Benchmark, Job
+from ..executors.hardware import Hardware
+from ..executors.slurm import Slurm
+from ..sampling.launcher import Launcher
+from ..selection.jobs import Selection, choose_jobs, find_suites
 from ..subject.building import BuildFailed
 from ..subject.environments import Environment
 from ..subject.git import Revision

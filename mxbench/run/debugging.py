@@ -7,12 +7,12 @@ import sys
 import termios
 from collections.abc import Iterator, Sequence
 
-from .. import console, errors
-from ..cases import VALUE, Job, OrdinaryBenchmark
-from ..measure.choosing import Selection, choose_jobs, find_suites
-from ..measure.launcher import Launcher
-from ..measure.plan import QUICK
-from ..measure.workers import Fault, in_the_foreground
+from ..core import console, errors
+from ..core.benchmark import VALUE, Job, OrdinaryBenchmark
+from ..sampling.launcher import Launcher
+from ..sampling.plan import QUICK
+from ..sampling.workers import Fault, in_the_foreground
+from ..selection.jobs import Selection, choose_jobs, find_suites
 from ..subject.code import Code
 from ..subject.git import Revision
 from ..worker import ordinary, session

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Sequence
 
-from .. import console
-from ..cases import Job, OrdinaryBenchmark
-from ..measure import plan as limits
-from ..measure.energy import WINDOW_SECONDS
-from ..measure.launcher import Launcher
-from ..measure.pilot import MEMORY_SECONDS, Costs, opening_seconds
-from ..measure.plan import Plan
+from ..core import console
+from ..core.benchmark import Job, OrdinaryBenchmark
+from ..sampling import plan as limits
+from ..sampling.energy import WINDOW_SECONDS
+from ..sampling.launcher import Launcher
+from ..sampling.pilot import MEMORY_SECONDS, Costs, opening_seconds
+from ..sampling.plan import Plan
 from ..worker.session import CLOCKS_SECONDS, WARM_UP_SECONDS
 
 AUDIT_STEPS = 6

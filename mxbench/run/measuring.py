@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from .. import console
-from ..cases import Job, label_of
-from ..measure.entry import Entry
-from ..measure.machine.device import Device
-from ..measure.rounds import batches, measure_in_rounds, rivalry
+from ..core import console
+from ..core.benchmark import Job, label_of
+from ..machine.device import Device
+from ..sampling.entry import Entry
+from ..sampling.rounds import batches, measure_in_rounds, rivalry
 from .forecast import Forecast
 from .record import Options, Record
 from .unfinished import Unfinished

@@ -3,12 +3,12 @@ runs at successive commits reach every case in turn."""
 
 from collections.abc import Hashable, Sequence
 
-from ..cases import Job
-from ..measure.rounds import rivalry
-from ..results.measurement import OK
+from ..core.benchmark import Job
+from ..core.measurement import OK
+from ..sampling.rounds import rivalry
 from ..subject.environments import Environment
 from ..subject.git import Revision
-from .homes import nearest_files
+from .card_affinity import nearest_files
 
 Date = tuple[int, ...]  # a commit's place in the history
 NEVER: Date = ()

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..cases import Job
-from ..measure.rounds import JOBS_ON_A_CARD, batches, rivalry, shares_a_process
-from ..pool.station import Build, Station
-from ..pool.tasks import cut
-from ..results.measurement import Measurement
+from ..core.benchmark import Job
+from ..core.measurement import Measurement
+from ..executors.station import Build, Station
+from ..executors.tasks import cut
+from ..sampling.rounds import JOBS_ON_A_CARD, batches, rivalry, shares_a_process
 from .measuring import Measuring
 from .record import Found, Options, Record
 from .storage import Addition, Outbox

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .. import console
-from ..cases import Job, label_of, one_of_each_kind
-from ..measure.entry import without_numbers
-from ..measure.launcher import Launcher
-from ..measure.workers import Fault
-from ..pool.launcher import PoolLauncher
-from ..pool.station import Build
-from ..pool.tasks import Done, Effort, Pool, Task
-from ..results.measurement import Measurement
+from ..core import console
+from ..core.benchmark import Job, label_of, one_of_each_kind
+from ..core.measurement import Measurement
+from ..executors.launcher import PoolLauncher
+from ..executors.station import Build
+from ..executors.tasks import Done, Effort, Pool, Task
+from ..sampling.entry import without_numbers
+from ..sampling.launcher import Launcher
+from ..sampling.workers import Fault
 from ..subject.building import BuildFailed
 from ..subject.git import Revision
-from .homes import homes
+from .card_affinity import homes
 from .order import by_last_result
 from .piece import Piece, Report, pieces
 from .record import OUT_OF_TIME, Found, Options, Outcome

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..cases import Benchmark, Job
-from ..deadline import Deadline
-from ..measure.entry import Entry, Measured, without_numbers
-from ..measure.launcher import Launcher
-from ..measure.plan import Plan
-from ..measure.workers import Fault
-from ..results.measurement import CARD, OK, WIDE, Measurement
+from ..core.benchmark import Benchmark, Job
+from ..core.deadline import Deadline
+from ..core.measurement import CARD, OK, WIDE, Measurement
+from ..sampling.entry import Entry, Measured, without_numbers
+from ..sampling.launcher import Launcher
+from ..sampling.plan import Plan
+from ..sampling.workers import Fault
 from ..subject.code import Code
 from ..subject.git import Revision
 from .storage import Addition, Address, Storage

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import console
-from ..cases import Benchmark
-from ..locks import hold_results
-from ..results import folder
-from ..results.listed import Listed
-from ..results.measurement import Measurement, differences
-from ..results.private_values import name_at
-from ..results.result_file import ResultFile, Where
+from ..core import console
+from ..core.benchmark import Benchmark
+from ..core.measurement import Measurement, differences
+from ..machine.locks import hold_results
+from ..store import folder
+from ..store.listed import Listed
+from ..store.private_values import name_at
+from ..store.result_file import ResultFile, Where
 from ..subject.environments import Environment
 from ..subject.git import Revision
 from ..subject.project import Project

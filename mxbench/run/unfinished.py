@@ -11,10 +11,10 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import UserError
-from ..measure.entry import Entry, Tally
-from ..measure.machine.device import Device
-from ..results.files import write_atomically
+from ..core.errors import UserError
+from ..machine.device import Device
+from ..sampling.entry import Entry, Tally
+from ..store.files import write_atomically
 from .record import Record
 
 EVERY_SECONDS = 20

@@ -10,20 +10,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..cases import Job
-from ..gate.rule import INCONCLUSIVE, REGRESSED, UNCHANGED, interval
-from ..gate.running import compare
-from ..gate.schedule import Rules
-from ..gate.sides import Side
-from ..measure.machine.device import short_id
-from ..measure.memory import peak_memory
-from ..measure.peaks import YARDSTICK
-from ..measure.workers import Fault
-from ..results.measurement import FAILED, NOT_AVAILABLE, OK
+from ..compare.rule import INCONCLUSIVE, REGRESSED, UNCHANGED, interval
+from ..compare.running import compare
+from ..compare.schedule import Rules
+from ..compare.sides import Side
+from ..core.benchmark import Job
+from ..core.measurement import FAILED, NOT_AVAILABLE, OK
+from ..core.units import readable
+from ..machine.device import short_id
+from ..sampling.memory import peak_memory
+from ..sampling.peaks import MATRIX_WORKLOADS
+from ..sampling.workers import Fault
 from ..subject.code import Code
-from ..units import readable
 from ..worker import bare
-from .fitting import PRODUCTS, Yardstick
+from .fitting import PRODUCTS, KnownWorkload
 
 HELD_BYTES = 256 * 2**20
 MEMORY_TOLERANCE = 0.02
@@ -47,12 +47,12 @@ class Check:
     measured: str  # for n/a, the reason
 
 
-def device(yardstick: Yardstick) -> list[Check]:
-    card = yardstick.launcher.card
-    with yardstick.launcher.built(yardstick.case(), YARDSTICK) as worker:
+def device(workload: KnownWorkload) -> list[Check]:
+    card = workload.launcher.card
+    with workload.launcher.built(workload.case(), MATRIX_WORKLOADS) as worker:
         in_use = worker.call(bare.card_in_use)
     used = f"card {short_id(in_use)}" if in_use else "the CPU"
-    kind, _, number = yardstick.asked_for.partition(":")
+    kind, _, number = workload.asked_for.partition(":")
     wanted = bare.card_number(int(number or 0)) if kind == "gpu" or (kind == "auto" and card) else ""
     expected = f"card {short_id(wanted)}" if wanted else "the CPU"
     if card and (watched := card.uuid_by_nvml()) and watched != wanted:
@@ -60,22 +60,22 @@ def device(yardstick: Yardstick) -> list[Check]:
     return [Check("device", OK if used == expected else FAILED, expected, used)]
 
 
-def memory(yardstick: Yardstick) -> list[Check]:
-    launcher = yardstick.launcher
+def memory(workload: KnownWorkload) -> list[Check]:
+    launcher = workload.launcher
     if not launcher.card:
         raise Fault("unsupported", "it ran on the CPU")
     without, with_it = (
-        peak_memory(launcher, launcher.card, yardstick.case(held_bytes=n), YARDSTICK) for n in (0, HELD_BYTES)
+        peak_memory(launcher, launcher.card, workload.case(held_bytes=n), MATRIX_WORKLOADS) for n in (0, HELD_BYTES)
     )
     return [_amount("memory", HELD_BYTES, with_it.bytes - without.bytes, "bytes", MEMORY_TOLERANCE)]
 
 
-def times(yardstick: Yardstick) -> list[Check]:
+def times(workload: KnownWorkload) -> list[Check]:
     """The three measurements take turns until their ratios are clear, since a machine's speed drifts."""
     measures: list[Callable[[], dict[str, float]]] = [
-        lambda: yardstick.bare(BARE_SECONDS),
-        lambda: {"once": yardstick.reported()},
-        lambda: {"twice": yardstick.reported(2 * PRODUCTS)},
+        lambda: workload.bare(BARE_SECONDS),
+        lambda: {"once": workload.reported()},
+        lambda: {"twice": workload.reported(2 * PRODUCTS)},
     ]
     rounds: list[dict[str, float]] = []
     deadline = time.monotonic() + MOST_TIMING_SECONDS
@@ -88,14 +88,14 @@ def times(yardstick: Yardstick) -> list[Check]:
             _Ratio("time", 1, [each["once"] / each["clock"] for each in rounds]),
             _Ratio("scaling", 2, [each["twice"] / each["once"] for each in rounds]),
         ]
-        if yardstick.has_cuda_events:
+        if workload.has_cuda_events:
             ratios.append(_Ratio("cuda_events", 1, [each["once"] / each["events"] for each in rounds]))
         if len(rounds) < ROUNDS_TO_FAIL and any(ratio.is_wrong for ratio in ratios):
             continue
         if all(ratio.is_clear for ratio in ratios) or time.monotonic() > deadline:
             break
     no_events = Check("cuda_events", NOT_AVAILABLE, None, "it needs PyTorch on a card")
-    return [ratio.check() for ratio in ratios] + ([] if yardstick.has_cuda_events else [no_events])
+    return [ratio.check() for ratio in ratios] + ([] if workload.has_cuda_events else [no_events])
 
 
 class _Ratio:
@@ -112,36 +112,36 @@ class _Ratio:
         return Check(self._name, status, expected, f"{self._ratio:.3f} ({self._low:.3f} to {self._high:.3f})")
 
 
-def gate_identical(yardstick: Yardstick) -> list[Check]:
-    return [_gate("gate_identical", yardstick, 0, UNCHANGED)]
+def gate_identical(workload: KnownWorkload) -> list[Check]:
+    return [_gate("gate_identical", workload, 0, UNCHANGED)]
 
 
-def gate_slowdown(yardstick: Yardstick) -> list[Check]:
-    return [_gate("gate_slowdown", yardstick, PLANTED_PRODUCTS, REGRESSED)]
+def gate_slowdown(workload: KnownWorkload) -> list[Check]:
+    return [_gate("gate_slowdown", workload, PLANTED_PRODUCTS, REGRESSED)]
 
 
-def _gate(name: str, yardstick: Yardstick, extra_products: int, right: str) -> Check:
+def _gate(name: str, workload: KnownWorkload, extra_products: int, right: str) -> Check:
     with tempfile.TemporaryDirectory() as head:
-        shutil.copy(YARDSTICK.models / "products.py", head)
+        shutil.copy(MATRIX_WORKLOADS.models / "products.py", head)
         Path(head, "__init__.py").write_text(f"EXTRA_PRODUCTS = {extra_products}\n")
-        sides = Side("base", yardstick.launcher, YARDSTICK), Side("head", yardstick.launcher, Code(Path(head)))
-        (case,) = compare(sides, [Job(yardstick.case(), ["forward"])], GATE).cases
+        sides = Side("base", workload.launcher, MATRIX_WORKLOADS), Side("head", workload.launcher, Code(Path(head)))
+        (case,) = compare(sides, [Job(workload.case(), ["forward"])], GATE).cases
     verdict = case["verdict"]
     status = OK if verdict == right else INCONCLUSIVE if verdict == INCONCLUSIVE else FAILED
     measured = f"{verdict}, at {case['ratio']:.3f}" if case["ratio"] else f"{verdict}: {case['note']}"
     return Check(name, status, f"{right}, at {1 + extra_products / PRODUCTS:g}", measured)
 
 
-def energy(yardstick: Yardstick) -> list[Check]:
-    launcher, card = yardstick.launcher, yardstick.launcher.card
+def energy(workload: KnownWorkload) -> list[Check]:
+    launcher, card = workload.launcher, workload.launcher.card
     if not card:
         raise Fault("unsupported", "it ran on the CPU")
     if card.watts() is None:
         raise Fault("unsupported", "NVML gives no power reading")
-    joules = yardstick.joules()
+    joules = workload.joules()
     readings: list[tuple[float, float | None]] = []
     with (
-        launcher.built(yardstick.case(), YARDSTICK) as worker,
+        launcher.built(workload.case(), MATRIX_WORKLOADS) as worker,
         worker.watched(lambda: readings.append((time.monotonic(), card.watts())), every=0.02),
     ):
         seconds = worker.call(bare.loop, POWER_SECONDS)["clock"]
@@ -165,11 +165,11 @@ CHECKS = {
 }
 
 
-def run_checks(yardstick: Yardstick, announce: Callable[[str], None]) -> Iterator[Check]:
+def run_checks(workload: KnownWorkload, announce: Callable[[str], None]) -> Iterator[Check]:
     for function, names in CHECKS.items():
         announce(f"Checking {', '.join(names)}.")
         try:
-            yield from function(yardstick)
+            yield from function(workload)
         except Fault as fault:
             status = NOT_AVAILABLE if fault.not_available else FAILED
             yield from (Check(name, status, None, str(fault)) for name in names)

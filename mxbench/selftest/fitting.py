@@ -1,12 +1,12 @@
-"""The yardstick at a size that suits the device, and the two ways of timing it."""
+"""The workload at a size that suits the device, and the two ways of timing it."""
 
 import math
 from dataclasses import dataclass, replace
 
-from ..cases import Case, Job
-from ..measure.launcher import Launcher
-from ..measure.peaks import YARDSTICK
-from ..measure.rounds import measure_once
+from ..core.benchmark import Case, Job
+from ..sampling.launcher import Launcher
+from ..sampling.peaks import MATRIX_WORKLOADS
+from ..sampling.rounds import measure_once
 from ..suite import Suite
 from ..worker import bare
 
@@ -18,19 +18,19 @@ SIZE_UNIT, LARGEST_SIZE = 64, 16384
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class KnownWorkload:
     launcher: Launcher
     framework: str
     size: int
     asked_for: str  # as --device gave it
 
     @staticmethod
-    def fitted(launcher: Launcher, framework: str, asked_for: str) -> "Yardstick":
-        yardstick = Yardstick(launcher, framework, 1024 if launcher.card else 256, asked_for)
-        while yardstick.size < LARGEST_SIZE and (seconds := yardstick.bare(0.1)["clock"]) < STEP_SECONDS / 1.5:
-            units = math.ceil(yardstick.size * (STEP_SECONDS / seconds) ** (1 / 3) / SIZE_UNIT)
-            yardstick = replace(yardstick, size=min(units * SIZE_UNIT, LARGEST_SIZE))
-        return yardstick
+    def fitted(launcher: Launcher, framework: str, asked_for: str) -> "KnownWorkload":
+        workload = KnownWorkload(launcher, framework, 1024 if launcher.card else 256, asked_for)
+        while workload.size < LARGEST_SIZE and (seconds := workload.bare(0.1)["clock"]) < STEP_SECONDS / 1.5:
+            units = math.ceil(workload.size * (STEP_SECONDS / seconds) ** (1 / 3) / SIZE_UNIT)
+            workload = replace(workload, size=min(units * SIZE_UNIT, LARGEST_SIZE))
+        return workload
 
     @property
     def has_cuda_events(self) -> bool:
@@ -49,8 +49,8 @@ class Yardstick:
         return self._measured(self.case(), "energy")
 
     def _measured(self, case: Case, series: str) -> float:
-        return measure_once(self.launcher, Job(case, [series]), YARDSTICK).value(series)
+        return measure_once(self.launcher, Job(case, [series]), MATRIX_WORKLOADS).value(series)
 
     def bare(self, seconds: float) -> dict[str, float]:
-        with self.launcher.built(self.case(), YARDSTICK) as worker:
+        with self.launcher.built(self.case(), MATRIX_WORKLOADS) as worker:
             return worker.call(bare.loop, seconds, cuda_events=self.has_cuda_events)

@@ -13,9 +13,9 @@ from asv import environment, util
 from asv.console import log
 from uv import find_uv_bin
 
-from ..errors import UserError
-from ..privacy import redact
-from ..worker import family
+from ..core.errors import UserError
+from ..core.privacy import redact
+from ..worker import process_tree
 from .config import requirement_files
 from .pinned import MXNET_WHEEL, Managed, find_release, package_in
 from .project import Project
@@ -94,7 +94,7 @@ def _be_the_child(project: Project, work: Callable[[], None], output: int, paren
     status = 1
     try:
         os.setsid()
-        family.guard_descendants(parent)
+        process_tree.guard_descendants(parent)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
@@ -112,4 +112,4 @@ def _be_the_child(project: Project, work: Callable[[], None], output: int, paren
     except BaseException:
         traceback.print_exc()
     finally:
-        family.leave(status)
+        process_tree.leave(status)

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from ..errors import UserError
+from ..core.errors import UserError
 from ..worker.places import Places, is_code
 from .copying import is_an_environment
 from .git import Repository, Revision

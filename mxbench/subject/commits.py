@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asv.results import iter_results_paths
 
-from ..errors import UserError
+from ..core.errors import UserError
 from .config import as_asv_runs
 from .project import Project
 

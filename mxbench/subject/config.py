@@ -13,8 +13,8 @@ from asv.config import Config
 from asv.environment import Environment, EnvironmentUnavailable
 from asv.repo import NoSuchNameError
 
-from .. import console
-from ..errors import UserError
+from ..core import console
+from ..core.errors import UserError
 
 FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 ANY_NAME = ("asv*.json", "asv*.jsonc")  # what projects call their further configurations

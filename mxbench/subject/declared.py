@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from ..errors import UserError
+from ..core.errors import UserError
 from . import config
 from .package_sources import signs_of_uv, unknown_sources, unread_file_with_a_source
 from .packaging import read_pyproject

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlparse
 from asv import util
 from packaging.utils import canonicalize_name
 
-from ..errors import UserError
+from ..core.errors import UserError
 from .building import WithPinnedMXNet
 from .declared import find_declared
 from .pinned import MXNET_WHEEL, package_in, projects_uv

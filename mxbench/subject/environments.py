@@ -15,17 +15,17 @@ from typing import Any
 from asv import environment as asv_environment
 from asv import util
 
-from .. import console
-from ..errors import UserError
-from ..measure.machine.device import Device
-from ..results.private_values import shown_environment, shown_name
+from ..core import console
+from ..core.errors import UserError
+from ..core.privacy import public_name
+from ..machine.device import Device
 from . import config, pinned
 from .building import NO_USER_SITE, BuildFailed, in_a_child
 from .code import Code, Committed, InPlace
 from .git import Revision
 from .installing import Installation
 from .project import INSTALLED_MODELS, Project
-from .public_names import Description, as_published
+from .public_names import Description, as_published, shown_environment
 from .stock_names import name_in_asv
 from .trees import snapshot_of
 
@@ -255,7 +255,7 @@ class Existing(Environment):
         self.own, self._python = own, own
         found = name_in_asv(own, project.results)  # which goes on under the name and the path that it is shown by
         self.public = self._published(shown_environment(found[0]) if found else pinned.name_of_own(own))
-        self._params = {"python": shown_name(str(found[1]))} if found else super().asv_params()
+        self._params = {"python": public_name(str(found[1]))} if found else super().asv_params()
 
     def asv_params(self) -> dict[str, str]:
         return self._params

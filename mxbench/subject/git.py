@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UserError
-from ..privacy import redact
+from ..core.errors import UserError
+from ..core.privacy import redact
 
 LINK, SUBMODULE = "120000", "160000"  # git's modes
 MOST_UNTRACKED_BYTES = 500 * 2**20

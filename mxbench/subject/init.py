@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .. import console
-from ..errors import UserError
+from ..core import console
+from ..core.errors import UserError
 from . import config
 from .declared import USUAL_FILE
 from .git import Repository

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from asv import environment as asv_environment
 
-from .. import console
-from ..errors import UserError
-from ..measure.machine.device import Device
+from ..core import console
+from ..core.errors import UserError
+from ..machine.device import Device
 from . import config, pinned
 from .building import WithPinnedMXNet
 from .environments import Built, Environment, Existing, Pinned

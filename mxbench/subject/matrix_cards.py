@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from asv import environment as asv_environment
 
-from ..errors import UserError
-from ..measure.machine.device import Device, choose_device, choose_devices, requested_device
+from ..core.errors import UserError
+from ..machine.device import Device, choose_device, choose_devices, requested_device
 from . import config
 from .environments import Environment
 from .project import Project

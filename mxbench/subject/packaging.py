@@ -5,7 +5,7 @@ from typing import Any
 
 import tomli
 
-from ..errors import UserError
+from ..core.errors import UserError
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -15,11 +15,11 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from .. import console
-from ..errors import UserError
-from ..locks import hold
-from ..measure.machine.device import Device, Gpu
-from ..worker import family
+from ..core import console
+from ..core.errors import UserError
+from ..machine.device import Device, Gpu
+from ..machine.locks import hold
+from ..worker import process_tree
 
 _WITH_MXNET = (
     "numpy==1.23.5",  # MXNet 1.9.1 does not import with 1.24
@@ -140,7 +140,7 @@ def _as_a_requirement(key: str, value: str) -> str:
 
 def _run_guarded(*command: str | Path) -> subprocess.CompletedProcess[str]:
     """A command that outlived this process would go on writing into what the next run builds."""
-    guarded = [sys.executable, "-I", "-S", family.__file__, str(os.getpid()), *command]
+    guarded = [sys.executable, "-I", "-S", process_tree.__file__, str(os.getpid()), *command]
     pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(guarded, errors="replace", start_new_session=True, **pipes) as process:
         try:

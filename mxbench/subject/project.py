@@ -11,7 +11,7 @@ from typing import Any
 from asv.config import Config
 from asv.repo import get_repo
 
-from ..errors import UserError
+from ..core.errors import UserError
 from ..worker.places import CODE_SUFFIXES
 from . import config
 from .git import Repository, Revision, tracked_in

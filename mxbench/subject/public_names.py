@@ -16,11 +16,14 @@ from asv import environment as asv_environment
 from asv.config import Config
 from asv.util import sanitize_filename
 
-from .. import privacy
-from ..privacy import HIDDEN, digest
+from ..core import privacy
+from ..core.privacy import HIDDEN, digest
 
 WITH_A_DIGEST = re.compile(rf"~[0-9a-f]{{{privacy.DIGEST_DIGITS}}}$")
 LONGEST_HINT = 40
+ASVS_INTERPRETER = re.compile(r"existing-py_.*")  # the rest is its path, with _ for /
+# Where a private value starts, in a name whose entries are not known.
+PRIVATE_VALUE = re.compile(r"(TOKEN|SECRET|PASSWORD|KEY)(?!IZE|S?_[A-Z]|S?\(hidden)(?=[^-]{8}|--)|(?=_home_|_Users_)")
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,13 @@ def as_published(description: Description, config: Config) -> Description:
     if description.public() == description:
         return description
     return description.public(ambiguous_among(_combinations(config)))
+
+
+def shown_environment(name: str) -> str:
+    """Clean the name of an environment that no result file describes, or the name of its file."""
+    name = privacy.redact(ASVS_INTERPRETER.sub(lambda found: f"existing-{digest(found[0])}", name))
+    found = PRIVATE_VALUE.search(name)
+    return f"{name[: found.end()]}{HIDDEN}~{digest(name)}" if found else name
 
 
 def keep_secrets_of(config: Config) -> None:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, Timeout
 
-from ..locks import lock_at, take_if_free
+from ..machine.locks import lock_at, take_if_free
 from ..worker.places import WITHHELD, Places, is_code
 from . import copying
 from .git import SUBMODULE, Repository, Revision

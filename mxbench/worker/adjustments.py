@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.errors import BadInput
 from . import frameworks
-from .faults import BadInput
 from .frameworks.import_mxnet import wheels
 from .libraries import installed, loaded_files
 from .session import Session

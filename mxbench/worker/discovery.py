@@ -10,11 +10,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..cases import Benchmark, Case, FoundCases, OrdinaryBenchmark
-from ..direction import declared_direction
-from ..parameters import asv_names
+from ..core.benchmark import Benchmark, Case, FoundCases, OrdinaryBenchmark
+from ..core.direction import declared_direction
+from ..core.errors import BadInput
+from ..core.parameters import asv_names
 from ..suite import Steps, Suite, arguments_of, found_cases
-from .faults import BadInput, summary
+from .faults import summary
 from .ordinary import benchmarks_that_load
 from .session import Folders, Session, importing_benchmarks, load, steps_of
 

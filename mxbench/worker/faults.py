@@ -9,6 +9,8 @@ import traceback
 from dataclasses import dataclass, replace
 from typing import Literal, Optional, Sequence, Tuple
 
+from ..core.errors import BadInput, Missing, Skipped
+
 # These frameworks have one class for many errors, so only the wording tells a full or a taken card from the rest.
 FRAMEWORKS = ("mxnet", "torch", "onnxruntime", "cupy", "cupy_backends", "jax", "jaxlib", "tensorflow", "numba", "warp")
 OUT_OF_MEMORY = re.compile(
@@ -22,19 +24,6 @@ DEBUGGER_QUIT = (
 LONGEST_CHAIN = 5
 # A stack inside a message: its heading, and the indented lines under that.
 STACK = re.compile(r"(Traceback \(most recent call last\):|^Stack trace.*)(\n([ \t]|\[bt\]).*)*", re.MULTILINE)
-
-
-class Missing(Exception):
-    """The commit lacks a module, an argument or a step that the case needs."""
-
-
-class Skipped(Exception):
-    """The benchmark has said that this case is not to run."""
-
-
-class BadInput(Exception):
-    """The user's input or environment is at fault."""
-
 
 Kind = Literal["unsupported", "missing", "input", "memory", "busy", "timeout", "failed"]
 Frame = Tuple[str, Optional[int], str, Optional[str]]  # the file, the line's number, the function and the line

@@ -9,8 +9,8 @@ from typing import Any, Collection
 
 import numpy as np
 
+from ..core.errors import BadInput
 from ..suite import Steps
-from .faults import BadInput
 from .session import Session
 from .values import run_step
 

@@ -1,4 +1,4 @@
-"""The worker's part in the search for a leak of GPU memory. mxbench/measure/memory.py has the method."""
+"""The worker's part in the search for a leak of GPU memory. mxbench/sampling/memory.py has the method."""
 
 from __future__ import annotations
 

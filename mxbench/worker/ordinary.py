@@ -18,9 +18,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Callable, Iterator, Mapping
 
-from ..parameters import asv_names, portable, unmasked
+from ..core.errors import Missing, Skipped
+from ..core.parameters import asv_names, portable, unmasked
 from . import unawaited
-from .faults import Missing, Skipped
 from .frameworks import loaded
 from .frameworks.waiting import __file__ as WAITING_FILE
 from .session import CLOCKS_SECONDS, Built, Session, buffer_output, importing_benchmarks

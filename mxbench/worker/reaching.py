@@ -22,7 +22,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
 
-from .faults import BadInput
+from ..core.errors import BadInput
 from .places import WITHHELD
 
 MOST_OPENS = 5000  # after these, `open` is the original again, so that a loop over it is timed as it is

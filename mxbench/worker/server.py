@@ -17,9 +17,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recvfds
 from typing import NoReturn
 
-from .family import adopt_orphans, die_with, end_descendants, guard_descendants, leave
 from .faults import failure_of
 from .messages import Call, Reap, receive, send
+from .process_tree import adopt_orphans, die_with, end_descendants, guard_descendants, leave
 from .session import Session
 from .stacks import dump_into
 

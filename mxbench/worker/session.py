@@ -19,10 +19,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
 
-from ..cases import STEPS, Benchmark, ClassBenchmark, Params
+from ..core.benchmark import STEPS, Benchmark, ClassBenchmark, Params
+from ..core.errors import Missing, Skipped
 from ..suite import Steps, Suite, arguments_of
 from . import frameworks, random_states, reaching, timing, unawaited
-from .faults import Missing, Skipped
 from .packages import Lender, load_package
 from .places import Places
 

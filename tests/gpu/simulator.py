@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from mxbench.results.measurement import WIDE
+from mxbench.core.measurement import WIDE
 from tests.scratch import Scratch
 from tests.subjects import Subject
 

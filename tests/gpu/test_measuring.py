@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from mxbench.cases import Case
-from mxbench.measure.discovery import load_suites
-from mxbench.measure.gauges import DEVICE_WIDE
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import choose_device
+from mxbench.core.benchmark import Case
+from mxbench.machine.device import choose_device
+from mxbench.sampling.gauges import DEVICE_WIDE
+from mxbench.sampling.launcher import Launcher
+from mxbench.selection.discovery import load_suites
 from mxbench.subject.project import Project
 from mxbench.worker import session
 from scripts.scratch import ROOT

@@ -9,18 +9,18 @@ import pytest
 
 from tests.sabotage import selftest_with
 
-TIMING, PAIRS = "mxbench/worker/timing.py", "mxbench/gate/pairs.py"
+TIMING, PAIRS = "mxbench/worker/timing.py", "mxbench/compare/pairs.py"
 NO_WAIT = TIMING, "framework.wait, framework.drain", "len, lambda: __import__('time').sleep(0.01)"
 FAULTS = [
-    ("device", ("mxbench/measure/settings.py", "device.gpu.visible_as if", '"0" if')),
-    ("device", ("mxbench/measure/machine/device.py", 'request.partition(":")[2] or "0"', '"0"')),
-    ("device", ("mxbench/measure/machine/nvml.py", '"nvmlDeviceGetHandleByUUID", prefix + gpu.uuid', '"nvmlDeviceGetHandleByIndex", 1')),
-    ("memory", ("mxbench/measure/machine/nvml.py", "process.usedGpuMemory for", "process.usedGpuMemory // 2 for")),
+    ("device", ("mxbench/sampling/settings.py", "device.gpu.visible_as if", '"0" if')),
+    ("device", ("mxbench/machine/device.py", 'request.partition(":")[2] or "0"', '"0"')),
+    ("device", ("mxbench/machine/nvml.py", '"nvmlDeviceGetHandleByUUID", prefix + gpu.uuid', '"nvmlDeviceGetHandleByIndex", 1')),
+    ("memory", ("mxbench/machine/nvml.py", "process.usedGpuMemory for", "process.usedGpuMemory // 2 for")),
     ("time", (TIMING, "(perf_counter() - start) / number", "(perf_counter() - start) / number * 0.5")),
     ("scaling", (TIMING, "(perf_counter() - start) / number", "(perf_counter() - start) / number + 0.1")),
     ("gate_identical", (PAIRS, "math.log(a / b)", "math.log(a / b * 1.2)")),
     ("gate_slowdown", (PAIRS, "math.log(a / b)", "math.log(b / a)")),
-    ("energy", ("mxbench/measure/machine/nvml.py", "millijoules / 1000", "millijoules / 2000")),
+    ("energy", ("mxbench/machine/nvml.py", "millijoules / 1000", "millijoules / 2000")),
 ]  # fmt: skip
 
 

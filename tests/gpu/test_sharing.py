@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from mxbench.cases import Case
-from mxbench.measure.launcher import Launcher
-from mxbench.measure.machine.device import choose_device
-from mxbench.measure.sharing import SharedProcess
+from mxbench.core.benchmark import Case
+from mxbench.machine.device import choose_device
+from mxbench.sampling.launcher import Launcher
+from mxbench.sampling.sharing import SharedProcess
 from mxbench.subject.project import Project
 from mxbench.suite import Suite
 from mxbench.worker import session
@@ -20,8 +20,8 @@ from .simulator import CONTEXT, MIB, logged
 TOY = r"^toy\.forward$"
 FOUR = "small=grid(n=[1, 2]), full=grid(n=[3])", "small=grid(n=[1, 2, 3, 4])"
 HELD = """
-from mxbench.measure.machine.device import choose_device
-from mxbench.measure.machine.nvml import Card
+from mxbench.machine.device import choose_device
+from mxbench.machine.nvml import Card
 print(*Card(choose_device().gpu).processes().values())
 """
 # Each case notes in the module that it has run, where the next case of that process finds it.

@@ -6,8 +6,8 @@ import importlib
 import threading
 from typing import Any, Callable, Mapping, Protocol
 
-from ...cases import ANY_FRAMEWORK
-from ..faults import BadInput
+from ...core.benchmark import ANY_FRAMEWORK
+from ...core.errors import BadInput
 from . import loaded, waiting
 
 KNOWN = ("mxnet", "torch", "onnxruntime")  # each has a module here, which imports it

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..faults import BadInput
+from ...core.errors import BadInput
 
 # The methods by which other libraries copy an array to the host: Numba's; Warp's, TensorFlow's and ONNX Runtime's;
 # and that of SciPy's sparse matrices.

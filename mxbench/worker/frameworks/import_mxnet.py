@@ -9,7 +9,8 @@ import re
 import sys
 from typing import Any
 
-from ..faults import BadInput, summary
+from ...core.errors import BadInput
+from ..faults import summary
 from ..libraries import installed
 
 # In the order of their dependencies. cuDNN and NVRTC open their other parts by name, later.

@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-from ..faults import OUT_OF_MEMORY, BadInput, summary
+from ...core.errors import BadInput
+from ..faults import OUT_OF_MEMORY, summary
 from ..libraries import installed, loaded_files
 from .import_mxnet import import_mxnet, wheels
 from .waiting import drain as drain

@@ -6,7 +6,8 @@ import re
 import sys
 from typing import Any, Callable, Mapping
 
-from ..faults import BadInput, summary
+from ...core.errors import BadInput
+from ..faults import summary
 from ..libraries import installed
 from .waiting import drain as drain
 

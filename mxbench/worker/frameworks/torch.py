@@ -7,7 +7,8 @@ import sys
 import time
 from typing import Any, Callable, Mapping
 
-from ..faults import BadInput, summary
+from ...core.errors import BadInput
+from ..faults import summary
 from .waiting import drain as drain
 
 try:

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
-from ..faults import Skipped
+from ...core.errors import Skipped
 from . import Profiler as Base
 from . import Span
 

@@ -1,0 +1,124 @@
+"""`mxbench doctor`"""
+
+import argparse
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..core import errors
+from ..core.benchmark import ANY_FRAMEWORK
+from ..core.privacy import redact
+from ..machine.device import asks_for_several
+from ..machine.identity import describe_machine
+from ..machine.nvml import Card
+from ..sampling.launcher import Launcher
+from ..subject.config import PINNED_TYPE
+from ..subject.matrix import choose_environments
+from ..subject.matrix_cards import card_settings, devices_of
+from ..subject.project import Project
+from . import options
+from .output import print_json, print_lines
+
+Finding = tuple[str, str, str]  # ok, warning or fault; the subject; what was found, with any remedy
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_measuring(parser, several=True)
+    options.add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    project = Project.nearest(arguments.config)
+    findings = list(_host(project))  # before our own processes add to the load
+    try:
+        for device in devices_of(project, arguments.device, card_settings(project)[0]):
+            environment = choose_environments(project, device, options.chosen_mxnet(arguments))[0]
+            machine = describe_machine(device, is_one_of_many=asks_for_several(arguments.device))["machine"]
+            for finding in _measuring(Launcher(project, device, environment, timeout=arguments.timeout), machine):
+                findings.append(finding)  # one at a time, so that a fault keeps those before it
+    except errors.UserError as error:
+        findings.append(("fault", "measuring", redact(str(error))))
+    usable = all(level != "fault" for level, _, _ in findings)
+    if arguments.json:
+        checks = [dict(zip(("status", "subject", "message"), finding, strict=True)) for finding in findings]
+        print_json({"usable": usable, "checks": checks})
+    else:
+        print_lines(f"{level:8}{subject:11}{message}" for level, subject, message in findings)
+        print(f"This machine {'can' if usable else 'cannot'} measure.")
+    return errors.OK if usable else errors.UNUSABLE
+
+
+def _host(project: Project) -> Iterator[Finding]:
+    load, cores = os.getloadavg()[0], len(os.sched_getaffinity(0))
+    if load > cores / 2:
+        yield (
+            "warning",
+            "load",
+            f"The load is {load:.1f} on {cores} cores: stop other work, or use `mxbench gate`.",
+        )
+    governor = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
+    if governor.exists() and (name := governor.read_text().strip()) != "performance":
+        yield (
+            "warning",
+            "clock",
+            f"The CPU's governor is {name}: run `cpupower frequency-set -g performance`.",
+        )
+    if (free := shutil.disk_usage(project.root).free / 2**30) < 5:
+        yield "warning", "disk", f"{free:.1f} GiB are free, and the CUDA environment takes 3.6: free some."
+    if changed := project.uncommitted():
+        yield "warning", "git", f"A run leaves out uncommitted changes: commit {', '.join(changed[:5])}."
+
+
+def _measuring(launcher: Launcher, machine: str) -> Iterator[Finding]:
+    yield "warning" if launcher.device.why_cpu else "ok", "device", f"Runs measure {launcher.device}."
+    yield "ok", "machine", f"Results are stored under {machine}."
+    with launcher:
+        if launcher.card:
+            yield from _card(launcher.card, launcher.standing_warnings)
+        project = launcher.project
+        has_mxnet = project.is_mxnet or project.config.environment_type == PINNED_TYPE
+        framework = "mxnet" if has_mxnet else ANY_FRAMEWORK
+        launcher.use(project.revision() if launcher.environment.installs else None)
+        facts, adjustments = launcher.facts(framework), launcher.adjustments(framework)
+    if has_mxnet:
+        build = f" (build {facts['build']})" if "build" in facts else ""
+        yield "ok", "MXNet", f"{facts['framework']}{build}, NumPy {facts['numpy']}, Python {facts['python']}."
+    else:
+        yield "ok", "Python", f"{facts['python']}, in {launcher.environment.name}."
+    for reason in adjustments:
+        yield "warning", "MXNet", reason
+    yield "ok", "threads", f"{facts['threads']} on the CPU; OMP_NUM_THREADS sets that."
+    if "tf32" in facts:
+        yield "ok", "TF32", f"It is {facts['tf32']}; NVIDIA_TF32_OVERRIDE=0 turns it off."
+    for name, harmful in (("MXNET_ENGINE_TYPE", "NaiveEngine"), ("CUDA_LAUNCH_BLOCKING", "1")):
+        if facts.get(name) == harmful:
+            yield "warning", "settings", f"{name}={harmful} is for debugging and slows every step: unset it."
+    if project.is_built_in:
+        hint = launcher.environment.why_skip("torch", alone=False)
+        yield "ok", "PyTorch", f"Its benchmarks are skipped: {hint}." if hint else "It is installed."
+
+
+def _card(card: Card, standing: set[str]) -> Iterator[Finding]:
+    if card.fault:
+        yield (
+            "warning",
+            "NVML",
+            f"{card.fault}, so memory and energy are n/a: repair the driver until nvidia-smi works.",
+        )
+        return
+    yield (
+        "ok",
+        "card",
+        ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in card.facts().items()) + ".",
+    )
+    if card.takes_one_process:
+        yield "ok", "card", "It is in exclusive-process mode, so the gate alternates whole processes."
+    if card.used_bytes() is None and card.processes() is None:
+        yield (
+            "warning",
+            "NVML",
+            "It refuses memory queries, so memory is n/a: run with more rights, or off MIG.",
+        )
+    for warning in sorted(standing | card.warnings(ours=0)):
+        yield "warning", "card", warning

@@ -1,0 +1,139 @@
+"""Flags that several commands share."""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from ..compare.schedule import Rules
+from ..core import console
+from ..machine.device import Device, choose_device, choose_size
+from ..sampling.launcher import Launcher
+from ..selection.jobs import Selection
+from ..subject.environments import Pinned
+from ..subject.pinned import Choice, find_python, find_release
+from ..subject.project import Project
+
+BUDGET_SECONDS = 15.0
+SPAWNING_BUDGET_SECONDS = 60.0
+
+Number = TypeVar("Number", int, float)
+
+
+def positive(kind: type[Number], most: float = math.inf) -> Callable[[str], Number]:
+    def parse(text: str) -> Number:
+        try:
+            if 0 < (value := kind(text)) <= most and math.isfinite(value):
+                return value
+        except (ValueError, OverflowError):
+            pass
+        limit = f" of at most {most:,}" if most < math.inf else ""
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive {'whole ' * (kind is int)}number{limit}")
+
+    return parse
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def add_device(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    choices = "auto, cpu, gpu, gpu:N, gpu:N,M or gpu:all" if several else "auto, cpu, gpu or gpu:N"
+    parser.add_argument("--device", help=f"{choices} (default: MXBENCH_DEVICE, or auto)")
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-b",
+        "--bench",
+        action="append",
+        default=[],
+        metavar="REGEX",
+        help="choose by benchmark or case; repeatable",
+    )
+    parser.add_argument("--size", help="small or full (default: MXBENCH_SIZE, or full on a GPU, small on the CPU)")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE[,VALUE…]",
+        help="give a parameter other values; repeatable; nothing is stored",
+    )
+
+
+def _setting(text: str) -> tuple[str, list[str]]:
+    name, _, rest = text.partition("=")
+    values = [value.strip() for value in rest.split(",")]
+    if not name.strip() or not all(values):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE or NAME=VALUE,VALUE")
+    return name.strip(), values
+
+
+def selection(arguments: argparse.Namespace, device: Device) -> Selection:
+    """A parameter that is set twice gets the values of both."""
+    settings: dict[str, list[str]] = {}
+    for name, values in getattr(arguments, "set", ()):
+        settings.setdefault(name, []).extend(values)
+    return Selection(choose_size(arguments.size, device), arguments.bench, settings)
+
+
+def add_python(parser: argparse.ArgumentParser) -> None:
+    one = parser.add_mutually_exclusive_group()
+    one.add_argument("--python", metavar="PATH", help="measure the MXNet build of this interpreter, or `same`")
+    one.add_argument("--mxnet", metavar="VERSION", help="measure this release, in an environment that is built for it")
+
+
+def add_measuring(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    """`several` is whether the command can share its work among cards."""
+    add_device(parser, several)
+    add_python(parser)
+    parser.add_argument(
+        "--timeout",
+        type=positive(float),
+        metavar="SECONDS",
+        help="end a case that gives no answer for this long (default: MXBENCH_TIMEOUT, or the benchmark's own)",
+    )
+
+
+def add_machine(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--machine", metavar="NAME", help="store under this name (default: from the hardware)")
+
+
+def add_max_time(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-time", type=positive(float), metavar="MINUTES", help="fit into this total, and say what was left"
+    )
+
+
+def add_verdict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threshold", type=positive(float, 1000), default=2.0, metavar="PERCENT", help="default: 2")
+    parser.add_argument(
+        "--budget",
+        type=positive(float),
+        metavar="SECONDS",
+        help="for each case (default: 15, 60 with several CPU threads, and more where the steps are long)",
+    )
+
+
+def rules(arguments: argparse.Namespace, launchers: Sequence[Launcher]) -> Rules:
+    forks = all(launcher.forks for launcher in launchers)
+    seconds = arguments.budget or (BUDGET_SECONDS if forks else SPAWNING_BUDGET_SECONDS)
+    if not forks:
+        console.say(f"Processes cannot be forked with these settings, so each starts anew; {seconds:g} s a case.")
+    return Rules(arguments.threshold / 100, seconds, budget_grows=arguments.budget is None)
+
+
+def chosen_mxnet(arguments: argparse.Namespace, prefix: str = "") -> Choice:
+    python, release = (getattr(arguments, prefix + name) for name in ("python", "mxnet"))
+    return find_python(python) if python else None if release is None else find_release(release)
+
+
+def make_launcher(project: Project, arguments: argparse.Namespace, exclusive: bool = True) -> Launcher:
+    """On the pinned MXNet or the user's own, for commands that have no subject."""
+    device = choose_device(arguments.device)
+    environment = Pinned(project, device, chosen_mxnet(arguments))
+    return Launcher(project, device, environment, timeout=arguments.timeout, exclusive=exclusive)

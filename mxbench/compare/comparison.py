@@ -1,0 +1,233 @@
+"""One job of the gate: what both sides can run of it, whether they agree, and its pairs of processes."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from ..core.benchmark import VALUE, Case, Job, OrdinaryBenchmark
+from ..sampling.failures import held_back
+from ..sampling.memory import Peak
+from ..sampling.sharing import can_share
+from ..sampling.workers import Fault
+from ..worker import reaching, session
+from .explaining import Explanation
+from .fairness import differing_data, with_its_own_benchmarks
+from .outputs import MATCH, NOT_CHECKED, Outputs, compare_outputs
+from .pairs import Turns, alternate, take_turns
+from .rule import Doubt, Pair
+from .schedule import Sampling
+from .sides import Side, Sides
+
+R = TypeVar("R")
+
+# On a card, a case that this many pairs have not decided may have noisy steps, and gets more turns.
+QUICK_PAIRS, STUBBORN_TURNS = 5, 3
+# By the kind of fault that two processes on one card would meet.
+WHY_ALTERNATE = {
+    "memory": "the two sides do not fit on the device together, so whole processes alternated",
+    "busy": "the card is in exclusive-process mode, so whole processes alternated",
+}
+
+
+@dataclass
+class Comparison:
+    job: Job
+    sides: Sides
+    outputs: Outputs = field(default_factory=lambda: Outputs(NOT_CHECKED))
+    lacking: dict[str, str] = field(default_factory=dict)  # why a series is n/a
+    new: set[str] = field(default_factory=set)  # those of them that only the head can run
+    shut_out: set[str] = field(default_factory=set)  # those that the base runs only with its own benchmark files
+    differing_data: list[str] = field(default_factory=list)  # the files that it reads, if the sides have other ones
+    fault: Fault | None = None
+    why_alternate: str = ""
+    is_examined: bool = False
+    is_alone: bool = False  # it met a fault in shared processes
+    pairs: list[Turns] = field(default_factory=list)
+    cold_starts: list[Sequence[float]] = field(default_factory=list)  # the base's and the head's
+    settled: dict[str, list[float]] = field(default_factory=dict)
+    memory: Sequence[Sequence[Peak]] | Fault | None = None  # the base's peaks and the head's
+    explanations: dict[str, Explanation] = field(default_factory=dict)  # by step
+
+    def __post_init__(self) -> None:
+        self.case = self.job.case  # as it is run: with no backward pass where a side has none
+        base, head = self.sides = self.sides[0].for_suite(self.case.suite), self.sides[1].for_suite(self.case.suite)
+        if base.launcher.card and head.launcher.card and base.launcher.card.uuid == head.launcher.card.uuid:
+            self.why_alternate = WHY_ALTERNATE["busy"] if base.launcher.card.takes_one_process else ""
+
+    @property
+    def steps(self) -> list[str]:
+        """Those that were asked for."""
+        return [step for step in self.job.case.suite.steps if step in self.job.series]
+
+    @property
+    def facts(self) -> Mapping[str, str]:
+        """The head's."""
+        launcher = self.sides[1].launcher
+        return {} if launcher.skips(self.case) else launcher.facts(self.case.suite.framework)
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """Give a reason to think that the sides do different work, in any series."""
+        if self.differing_data:
+            return Doubt.OTHER_DATA
+        return Doubt.OTHER_DRAWS if self.outputs.draws_others else None
+
+    @property
+    def judges_memory(self) -> bool:
+        suite = self.case.suite
+        if not all(side.launcher.card for side in self.sides):
+            return False
+        if isinstance(suite, OrdinaryBenchmark):
+            return not suite.is_raw and any(turns.uses_card for turns in self.pairs)
+        return "gpu_memory" in self.job.series
+
+    def examine(self, compares_outputs: bool, allow_missing: bool) -> None:
+        """Before any timing."""
+        self.is_examined = True
+        if hint := next(filter(None, (side.launcher.skips(self.case) for side in self.sides)), None):
+            self.lacking = dict.fromkeys(self.job.series, hint)
+            return
+        try:
+            with held_back():  # a base that cannot run a new case is no failure
+                self._sharing(lambda sides: self._examine(sides, compares_outputs, allow_missing))
+        except Fault as fault:
+            self.fault = fault
+
+    def _sharing(self, work: Callable[[Sides], R]) -> R:
+        """A case fails only on what it meets in fresh processes, with no idle one beside them."""
+        if not (self.is_alone or self.why_alternate) and all(can_share(s.launcher, self.case) for s in self.sides):
+            try:
+                return work(self.sides)
+            except Fault as fault:
+                if fault.kind == "timeout":
+                    raise
+                self.is_alone = True
+        return work((self.sides[0].alone(), self.sides[1].alone()))
+
+    def _examine(self, sides: Sides, compares_outputs: bool, allow_missing: bool) -> None:
+        self.case, self.lacking, self.new, self.shut_out = self.job.case, {}, set(), set()
+        if not compares_outputs or self.job.is_lost:
+            self._leave_out_what_lacks(sides, allow_missing)
+            return
+        if not isinstance(self.case.suite, OrdinaryBenchmark):
+            sides = sides[0].exact(), sides[1].exact()
+            for side in sides:
+                side.open(self.case)
+        try:
+            self.outputs = compare_outputs(*sides, self.case)
+        except Fault as fault:
+            if not _may_be_a_lack(fault) or not self._leave_out_what_lacks(sides, allow_missing):
+                raise
+            if "forward" not in self.lacking:
+                self.outputs = compare_outputs(*sides, self.case)
+        else:
+            if self.outputs.status != MATCH:  # a match has run every step on both sides
+                self._leave_out_what_lacks(sides, allow_missing)
+
+    def _leave_out_what_lacks(self, sides: Sides, allow_missing: bool) -> bool:
+        """Leave out the steps that a side cannot run, and return whether there are any. One that only the head lacks is
+        a fault, unless that is allowed. One that only the head can run is new."""
+        reached: tuple[set[str], set[str]] = set(), set()
+        in_base = _lacking_steps(sides[0], self.case, reached[0])
+        if broken := _first_breakage(in_base.values()):
+            is_certain = not sides[0].process and _lacking_steps(sides[0], self.case).keys() == in_base.keys()
+            if not is_certain:  # a base that breaks only now and then, or only in a shared process, excuses nothing
+                raise broken
+        unlisted = dict.fromkeys(self.case.suite.steps, Fault("missing", "head: it does not list this case"))
+        in_head = unlisted if self.job.is_lost else _lacking_steps(sides[1], self.case, reached[1])
+        for step, fault in in_head.items():
+            if broken := _first_breakage([fault, in_base.get(step)]):
+                raise broken
+            is_lost = step not in in_base or (self.job.is_lost and in_base[step].kind != "unsupported")
+            if is_lost and not allow_missing:
+                raise Fault("failed", f"{fault}, but the base runs it. If that is meant, pass --allow-missing")
+        self.lacking = {step: str(fault) for step, fault in (in_head | in_base).items()}
+        self.differing_data = differing_data(sides, reached)
+        only_in_head = in_base.keys() - in_head.keys()
+        self.shut_out = only_in_head & _steps_of_its_own(sides[0], self.case) if only_in_head else set()
+        self.new = only_in_head - self.shut_out
+        if allow_missing:
+            self.shut_out = set()
+        if (main := self.case.suite.main_step) in self.lacking:
+            self.lacking["gpu_memory"] = self.lacking[main]
+            for steps in (self.new, self.shut_out):
+                if main in steps:
+                    steps.add("gpu_memory")
+            self.case = replace(self.case, suite=replace(self.case.suite, trains=False))
+        return bool(self.lacking)
+
+    def sampling(self) -> Sampling:
+        steps = [step for step in self.steps if step not in self.lacking]
+        stopped = self.fault is not None or not self.is_examined
+        suite = self.case.suite
+        direction = suite.direction(suite.main_step)
+        return Sampling(
+            str(self.case), steps, self.run_pair, stopped=stopped, framework=suite.framework, direction=direction
+        )
+
+    def run_pair(self, steps: Sequence[str]) -> tuple[Mapping[str, Pair], float] | None:
+        started = time.monotonic()
+        try:
+            turns = self._sharing(lambda sides: self._take_turns(sides, steps))
+        except Fault as fault:
+            if fault.kind in WHY_ALTERNATE and not self.why_alternate:
+                self.why_alternate = WHY_ALTERNATE[fault.kind]
+                return self.run_pair(steps)
+            self.fault = fault
+            return None
+        self.pairs.append(turns)
+        self.cold_starts += [turns.cold] if turns.cold else []
+        return {step: turns.pair(step) for step in steps}, time.monotonic() - started
+
+    @property
+    def leaves_out_file_pages(self) -> bool:
+        """Resident memory counts pages of the libraries' files, and how many depends on what the page cache holds of
+        each copy. Two installations of the same code were 10% apart in every pair."""
+        suite = self.case.suite
+        if not isinstance(suite, OrdinaryBenchmark) or suite.entry["type"] != "peakmemory":
+            return False
+        return len({side.launcher.environment.python(suite.framework) for side in self.sides}) > 1
+
+    def _take_turns(self, sides: Sides, steps: Sequence[str]) -> Turns:
+        if self.why_alternate or VALUE in steps:
+            return alternate(sides, self.case, steps, self.leaves_out_file_pages)
+        is_first, cases = not self.pairs, [self.case] * 2
+        seeks_stalls = is_first or self.pairs[0].saw_a_stall
+        is_stubborn = sides[0].launcher.card and len(self.pairs) >= QUICK_PAIRS
+        fewest = STUBBORN_TURNS if is_stubborn else 0
+        return take_turns(sides, cases, steps, fewest, audit=is_first, seeks_stalls=seeks_stalls, settled=self.settled)
+
+
+def _may_be_a_lack(fault: Fault) -> bool:
+    """Code that lacks what a case needs may say so, or raise anything. Too little time, memory or card is no lack."""
+    return fault.not_available or fault.kind == "failed"
+
+
+def _first_breakage(faults: Iterable[Fault | None]) -> Fault | None:
+    return next((fault for fault in faults if fault and not fault.not_available), None)
+
+
+def _steps_of_its_own(side: Side, case: Case) -> set[str]:
+    """Find the steps that a side runs with its own commit's benchmark files. They are not new."""
+    with with_its_own_benchmarks(side) as own:
+        return set(case.suite.steps) - _lacking_steps(own, case).keys() if own else set()
+
+
+def _lacking_steps(side: Side, case: Case, reached: set[str] | None = None) -> dict[str, Fault]:
+    """Find the steps that this side cannot run, and why. The paths that it uses are added to `reached`."""
+    untried = case.suite.steps
+    try:
+        with contextlib.ExitStack() as stack:
+            worker = side.start(case, stack)
+            while untried:
+                worker.call(session.sample, untried[0])
+                untried = untried[1:]
+                if reached is not None:  # after each step, since the next may be lacking
+                    reached.update(worker.call(reaching.files), side.launcher.reached_for_cache(case, side.code))
+    except Fault as fault:
+        if not _may_be_a_lack(fault):
+            raise
+        return dict.fromkeys(untried, fault)
+    return {}

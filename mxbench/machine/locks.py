@@ -1,0 +1,150 @@
+"""Locks that keep two runs from timing each other, or writing over each other. They are taken in one order, so that no
+two runs can wait for each other: the folder, the cards, the results.
+
+The kernel frees a lock when its process dies. On a shared disk whose kernel locks do not reach other hosts, a lock is
+a file that names its holder, and the next run on the holder's host removes it if that process is gone.
+"""
+
+import contextlib
+import fcntl
+import functools
+import itertools
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
+
+from ..core import console
+from .device import Device
+
+NEIGHBOURS = (
+    "Another run is at work in this folder. The two share the host's cores, so the builds of each can disturb the "
+    "other's times. One run with --device gpu:all keeps them apart."
+)
+
+# The mount options of Lustre and NFS under which a lock excludes only the processes of its own host.
+LOCAL_LOCKS = {"localflock", "nolock", "local_lock=flock", "local_lock=all"}
+CLEARING_SECONDS = 3  # filelock watches a file that names no holder for 2 s before it removes it
+RESULTS_SECONDS = 30  # a shorter wait for the results is ordinary, and is not mentioned
+
+_seats: dict[Path, int] = {}  # this process's, by folder
+
+
+def lock_at(path: Path, nests: bool = True) -> BaseFileLock:
+    """Make the kind of lock that works in the path's folder. If it `nests`, its holder can take it again."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    kind = FileLock if _has_kernel_locks(path.parent.resolve()) else SoftFileLock
+    return kind(path, mode=0o666, is_singleton=nests)  # other users share cards
+
+
+def take_if_free(lock: BaseFileLock) -> contextlib.AbstractContextManager[object]:
+    """Acquire a lock, or raise Timeout if a living process holds it."""
+    return lock.acquire(timeout=CLEARING_SECONDS if isinstance(lock, SoftFileLock) else 0)
+
+
+@functools.cache
+def _has_kernel_locks(folder: Path) -> bool:
+    """Tell whether flock works in a folder, and for all hosts. NFS can answer ENOLCK, and Cray's DVS error 524."""
+    if LOCAL_LOCKS & _mount_options(folder):
+        return False
+    if not os.access(folder, os.W_OK):
+        return True
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        try:
+            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True
+
+
+def _mount_options(folder: Path) -> set[str]:
+    """Return the options of the file system that holds a folder."""
+    device = folder.stat().st_dev
+    for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+        fields = line.split()
+        if fields[2] == f"{os.major(device)}:{os.minor(device)}":
+            return set(fields[-1].split(","))
+    return set()
+
+
+def _in_cache(cache: Path, name: str) -> Path:
+    cache.mkdir(parents=True, exist_ok=True)
+    if not (cache / ".gitignore").exists():
+        (cache / ".gitignore").write_text("*\n")
+    return cache / f"{name}.lock"
+
+
+@contextlib.contextmanager
+def hold(path: Path, what: str, quiet_seconds: float = 0) -> Iterator[None]:
+    """Hold a lock, and say what is being waited for once the wait has lasted `quiet_seconds`."""
+    lock = lock_at(path)
+    is_a_file = isinstance(lock, SoftFileLock)
+    try:
+        lock.acquire(timeout=max(quiet_seconds, CLEARING_SECONDS if is_a_file else 0))
+    except Timeout:
+        remedy = f" If that run was killed on another host, delete {path}." if is_a_file else ""
+        console.say(f"Another mxbench or asv run holds {what}. Waiting for it; Ctrl-C gives up.{remedy}")
+        lock.acquire(poll_interval=0.5)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def hold_checkout(cache: Path) -> Iterator[None]:
+    """Against every other run in the folder."""
+    with hold(_in_cache(cache, "run"), "this folder"):
+        for seat in sorted(cache.glob("seat-*.lock")):
+            with hold(seat, "this folder"):  # until its run has ended; no new one can begin
+                pass
+        yield
+
+
+@contextlib.contextmanager
+def share_checkout(cache: Path) -> Iterator[int]:
+    """With runs on other cards. Gives this run's seat: the lowest number that none of them has."""
+    if cache in _seats:
+        yield _seats[cache]
+        return
+    with contextlib.ExitStack() as stack:
+        with hold(_in_cache(cache, "run"), "this folder"):
+            for seat in itertools.count():
+                with contextlib.suppress(Timeout):
+                    stack.enter_context(take_if_free(lock_at(_in_cache(cache, f"seat-{seat}"))))
+                    break
+        _seats[cache] = seat
+        stack.callback(_seats.pop, cache)
+        yield seat
+
+
+def hold_card(uuid: str) -> contextlib.AbstractContextManager[None]:
+    # Not TMPDIR: schedulers give each job its own.
+    return hold(Path("/tmp") / f"mxbench-{uuid}.lock", "this card")
+
+
+@contextlib.contextmanager
+def hold_devices(cache: Path, devices: Sequence[Device]) -> Iterator[int]:
+    """Gives the seat. A run on the CPU would feel any other, and so has the folder to itself."""
+    with contextlib.ExitStack() as stack:
+        if not all(device.gpu for device in devices):
+            stack.enter_context(hold_checkout(cache))
+        seat = stack.enter_context(share_checkout(cache))
+        for uuid in sorted({device.gpu.uuid for device in devices if device.gpu}):
+            stack.enter_context(hold_card(uuid))
+        if any(_is_anothers(path) for path in cache.glob("seat-*.lock")):
+            console.warn(NEIGHBOURS)
+        yield seat
+
+
+def _is_anothers(path: Path) -> bool:
+    with contextlib.suppress(Timeout), take_if_free(lock_at(path)):
+        return False
+    return True
+
+
+def hold_results(cache: Path) -> contextlib.AbstractContextManager[object]:
+    """For the moment in which a stored file is read and replaced."""
+    return hold(_in_cache(cache, "results"), "the results", RESULTS_SECONDS)

@@ -1,1 +1,0 @@
-"""The machine that measures: its device, its card as NVML sees it, and its name."""

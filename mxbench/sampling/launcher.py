@@ -1,0 +1,337 @@
+"""A device, an environment and settings, from which fresh workers come."""
+
+import contextlib
+import importlib.util
+import math
+import os
+import platform
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..core import console
+from ..core.benchmark import ANY_FRAMEWORK, Benchmark, Case, Job, OrdinaryBenchmark
+from ..core.errors import UserError
+from ..core.privacy import public_text, shown
+from ..machine.device import Device
+from ..machine.identity import cpu_model
+from ..machine.locks import hold_devices
+from ..machine.nvml import NEIGHBOUR, Card
+from ..subject.code import Code
+from ..subject.config import DEFAULTS
+from ..subject.environments import Environment, Pinned
+from ..subject.git import Revision
+from ..subject.project import Project
+from ..worker import discovery, ordinary, reaching, session
+from ..worker.adjustments import Adjustment
+from ..worker.messages import Call
+from .failures import Reporter, held_back
+from .frameworks import Started, start_framework
+from .remedies import first_that_helps
+from .settings import check_asked, describe_settings, is_single_threaded, ordinary_environ, worker_environ
+from .tolerances import EXACT
+from .workers import Fault, Server, Worker
+
+DEFAULT_TIMEOUT_SECONDS = 300.0
+
+R = TypeVar("R")
+
+
+def choose_timeout(request: float | str | None = None) -> float | None:
+    """None where the user has set none."""
+    given = request if request is not None else os.environ.get("MXBENCH_TIMEOUT") or None
+    with contextlib.suppress(ValueError):
+        if given is None or 0 < float(given) < math.inf:
+            return None if given is None else float(given)
+    raise UserError(f"The timeout must be a positive number of seconds, not {given!r}.")
+
+
+class Launcher:
+    """While open, an `exclusive` one holds its device against other runs."""
+
+    def __init__(
+        self,
+        project: Project,
+        device: Device,
+        environment: Environment | None = None,
+        overrides: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        *,
+        exclusive: bool = True,
+    ) -> None:
+        self.project, self.device, self.environment = project, device, environment or Pinned(project, device)
+        self.overrides, self.timeout = dict(overrides or {}), choose_timeout(timeout)
+        self._asked = {**self.environment.variables, **self.overrides}  # by the matrix, or for one side of a gate
+        if exclusive:
+            check_asked(self._asked, device)
+        self.is_single_threaded = is_single_threaded(self._steps_environ)  # which says nothing of ordinary benchmarks
+        self.forks = self.is_single_threaded and project.config.launch_method != "spawn"
+        self.card = Card(device.gpu) if device.gpu else None
+        self._exclusive, self._probes = exclusive, True
+        self.shows_output = False  # of cases that do not fail, too
+        self.standing_warnings: set[str] = set()
+        self.skipped: dict[str, str] = {}  # why, by framework
+        self._locks = contextlib.ExitStack()
+        self._announced: set[str] = set()
+        self._forget()
+
+    def _forget(self) -> None:
+        """Start afresh with all that depends on what is installed."""
+        self._running = contextlib.ExitStack()
+        self._started: dict[str, Started] = {}
+        self._variants: dict[object, Launcher] = {}
+        self._remedies: dict[str, Adjustment | None] = {}  # by benchmark
+        self._suite_servers: dict[Code, Server] = {}
+        self.peaks: dict[tuple[str, str, str], float | None] = {}  # what peaks.py has measured
+        self._caches: dict[tuple[Code, str], str | Fault] = {}
+        self._reached_for_caches: dict[tuple[Code, str], list[str]] = {}
+
+    @property
+    def environ(self) -> dict[str, str]:
+        """The variables as the user gave them, which an ordinary benchmark gets."""
+        return ordinary_environ({**self.environment.environ(), **self.overrides}, self.device)
+
+    @property
+    def _steps_environ(self) -> dict[str, str]:
+        return worker_environ(self.environ, self.device, self._asked)
+
+    def __enter__(self) -> "Launcher":
+        if self._exclusive:
+            seat = self._locks.enter_context(hold_devices(self.project.cache, [self.device]))
+            self.environment = self.environment.in_seat(seat)
+        if self._exclusive and self.card and self.card.has_unlisted_load():
+            self.standing_warnings.add(NEIGHBOUR)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._locks:
+            self._running.close()
+
+    def use(self, revision: Revision | None) -> Code:
+        """Make a commit, or with None the working tree, the one that workers run."""
+        if self.environment.installs:
+            self._running.close()
+            self._forget()
+        return self.environment.prepare(revision)
+
+    def ask(self, question: "Callable[[Launcher, Code], R]", code: Code, framework: str | None) -> R:
+        """Have it answered where the device is, which for a pool is another process. It may start that framework."""
+        return question(self, code)
+
+    def for_suite(self, suite: Benchmark) -> "Launcher":
+        """Return the launcher that a suite needs. One that runs on the CPU whatever the device gets no card, which
+        MXNet's key-value store would open for its pinned buffers (src/kvstore/comm.h). A user's model on the CPU gets
+        a remedy if it fails without one."""
+        if self.card:
+            return self if suite.uses_gpu else self.variant(replace(self.device, gpu=None), {})
+        if suite.tries_remedies and suite.framework in self._started and suite.name not in self._remedies:
+            self._remedies[suite.name] = self._find_remedy(suite)
+        return self.with_remedy(remedy) if (remedy := self._remedies.get(suite.name)) else self
+
+    @held_back()
+    def _find_remedy(self, suite: Benchmark) -> Adjustment | None:
+        """Take two steps of each case, since oneDNN can fail at the second."""
+
+        def runs(launcher: Launcher) -> bool:
+            for case in suite.cases("small"):
+                with launcher.built(case, Code(self.project.working_models)) as worker:
+                    worker.call(session.sample, suite.main_step, count=2)
+            return True
+
+        try:
+            runs(self)
+        except Fault as fault:
+            return first_that_helps(lambda remedy: runs(self.with_remedy(remedy))) if fault.kind == "failed" else None
+        return None
+
+    def with_remedy(self, remedy: Adjustment) -> "Launcher":
+        """Return a launcher that sets this variable, and says so with each result."""
+        launcher = self.variant(self.device, {remedy.variable: remedy.value})
+        launcher._probes = True
+        launcher.standing_warnings.add(f"The model ran with {remedy.variable}={remedy.value}, since {remedy.reason}.")
+        return launcher
+
+    def exact(self) -> "Launcher":
+        """Under the settings with which values are checked."""
+        return self.variant(self.device, EXACT) if self.card else self
+
+    def variant(self, device: Device, overrides: Mapping[str, str]) -> "Launcher":
+        key = device, *overrides.items()
+        if key not in self._variants:
+            settings = {**self.overrides, **overrides}
+            launcher = Launcher(self.project, device, self.environment, settings, self.timeout, exclusive=False)
+            launcher.skipped, launcher._asked = self.skipped, self._asked
+            launcher._probes = device != self.device  # which would open the card once more
+            self._variants[key] = self._running.enter_context(launcher)
+        self._variants[key].shows_output = self.shows_output
+        return self._variants[key]
+
+    def prepare(self, jobs: Sequence[Job]) -> None:
+        """Check every framework that the jobs need, so that a fault ends the run before it starts.
+        PyTorch is optional, and is skipped instead unless nothing else was asked for."""
+        suites = [job.case.suite for job in jobs]
+        frameworks = sorted({suite.framework for suite in suites})
+        for framework in (framework for framework in frameworks if framework not in self.skipped):
+            hint = self.environment.why_skip(framework, alone=len(frameworks) == 1)
+            try:
+                for suite in suites if not hint else ():
+                    if suite.framework == framework and framework not in self.for_suite(suite)._started:
+                        self._announce(self.for_suite(suite), framework)
+            except UserError as error:
+                if len(frameworks) == 1 or framework != "torch":
+                    raise
+                hint = str(error).rstrip(". ")
+            if hint:
+                self.skipped[framework] = public_text(hint)
+                console.say(f"Skipping the PyTorch benchmarks: {hint}.")
+
+    def announce(self, framework: str) -> dict[str, str]:
+        self._announce(self, framework)
+        return self.facts(framework)
+
+    def _announce(self, launcher: "Launcher", framework: str) -> None:
+        facts = launcher.facts(framework)
+        using = f"Using {facts['framework']} on {launcher.device}; CPU threads: {facts['threads']}."
+        if using not in self._announced:
+            self._announced.add(using)
+            console.say(using)
+            for reason in launcher.adjustments(framework):
+                console.warn(reason)
+
+    def adjustments(self, framework: str) -> list[str]:
+        return self._start(framework).adjustments
+
+    def opening_seconds(self, framework: str) -> float:
+        return self._start(framework).opening_seconds
+
+    def skips(self, case: Case) -> str | None:
+        return self.skipped.get(case.suite.framework)
+
+    def facts(self, framework: str) -> dict[str, str]:
+        """All that could explain a change in a result, besides the subject."""
+        started = self._start(framework)
+        return self._own_facts(framework, started.server.environ) | self.environment.conditions(started.facts)
+
+    def facts_without_starting(self, framework: str) -> dict[str, str]:
+        """Return the facts of the machine and of the user's variables, for which nothing needs to be built."""
+        return self._own_facts(framework, self.environ if framework == ANY_FRAMEWORK else self._steps_environ)
+
+    def _own_facts(self, framework: str, environ: Mapping[str, str]) -> dict[str, str]:
+        is_ordinary = framework == ANY_FRAMEWORK
+        settings = describe_settings(environ, self.device, is_ordinary)
+        if is_ordinary and self.project.config.launch_method == "forkserver":
+            settings["launch_method"] = "forkserver"  # MXNet's own operators have one thread after a fork
+        facts = {"cpu": cpu_model(), "kernel": platform.release(), **settings}
+        if (gpu := self.device.gpu) and self.card:
+            facts.update(card=gpu.name, card_id=gpu.short_id, driver_cuda=gpu.cuda, **self.card.facts())
+        return facts
+
+    @contextlib.contextmanager
+    def worker(
+        self, framework: str, code: Code, timeout: float | None = None, work: object = "The benchmarks"
+    ) -> Iterator[Worker]:
+        """Start a process that has imported the framework and has not touched the device. `work` names it if it
+        fails."""
+        benchmarks, models = str(code.benchmarks or self.project.benchmarks), str(code.models)
+        folders = session.Folders(benchmarks, models, _folder_of("asv_runner"), _folder_of("pympler"), code.places)
+        loading = framework, self.device.kind, folders
+        with contextlib.ExitStack() as stack:
+            server = self._server(framework, code, Call(discovery.preload, loading, {}), stack)
+            reporter = Reporter(self.project.cache / "logs", server.environ, self.shows_output, code.places)
+            timeout = timeout or self.timeout or DEFAULT_TIMEOUT_SECONDS
+            worker = stack.enter_context(server.worker(timeout, reporter, self._label(work, code)))
+            worker.call(session.load, *loading)
+            yield worker
+            if code.origin:
+                code.origin.check(worker.call(session.imported_files), worker.call(reaching.files))
+
+    def _label(self, work: object, code: Code) -> str:
+        """Name the work with what tells it from the same work at another commit, or on the other side of a gate."""
+        commit = f" at {code.origin.revision.commit[:8]}" if code.origin and code.origin.revision else ""
+        settings = ", ".join(f"{name}={shown(name, value)}" for name, value in self._asked.items())
+        return f"{work}{commit}" + (f" with {settings}" if settings else "")
+
+    def _server(self, framework: str, code: Code, import_suite: Call, stack: contextlib.ExitStack) -> Server:
+        """An ordinary benchmark gets a new interpreter for each process, as in asv. Workers of one parent share its
+        layout in memory, which for a call of microseconds can favour one side of a comparison in every pair."""
+        if framework != ANY_FRAMEWORK:
+            return self._start(framework).server
+        python = self.environment.python(framework)
+        environ = self._start(framework).server.environ if self.device.gpu else self.environ
+        if self.project.config.launch_method != "forkserver":
+            return stack.enter_context(contextlib.closing(Server(python, environ, None)))
+        if code not in self._suite_servers:
+            server = Server(python, environ, import_suite)
+            self._suite_servers[code] = self._running.enter_context(contextlib.closing(server))
+        return self._suite_servers[code]
+
+    @contextlib.contextmanager
+    def built(self, case: Case, code: Code, **changes: Any) -> Iterator[Worker]:
+        """A fresh process that has built the case. `changes` are to its parameters, or for an ordinary benchmark to
+        its attributes."""
+        suite = case.suite
+        if hint := self.skips(case):
+            raise Fault("unsupported", hint)
+        if not isinstance(suite, OrdinaryBenchmark):
+            with self.worker(suite.framework, code, work=case) as worker:
+                self.build_steps(worker, case, code, changes)
+                yield worker
+            return
+        timeout = self.timeout or suite.entry.get("timeout") or self.project.config.default_benchmark_timeout
+        with tempfile.TemporaryDirectory(prefix="mxbench-", ignore_cleanup_errors=True) as empty:
+            folder = self._cache_folder(suite, code, timeout) if "setup_cache_key" in suite.entry else empty
+            with self.worker(suite.framework, code, timeout, case) as worker:
+                worker.call(ordinary.build, suite.name, case.axes, folder, changes, case.is_one_off)
+                yield worker
+
+    def build_steps(self, worker: Worker, case: Case, code: Code, changes: Mapping[str, Any]) -> None:
+        """Have a worker build a case of a `Steps`, which may not be its first."""
+        worker.take_up(self._label(case, code), self._timeout_of(case.suite))
+        built = worker.call(session.build, case.suite, {**case.params, **changes})
+        worker.built = replace(built, note=public_text(built.note, self.environ))
+
+    def _timeout_of(self, steps: Benchmark) -> float:
+        """Choose the time limit as for an ordinary benchmark. Only asv's default is left out, as too short."""
+        configured = self.project.config.default_benchmark_timeout
+        default = DEFAULT_TIMEOUT_SECONDS if configured == DEFAULTS["default_benchmark_timeout"] else configured
+        return self.timeout or steps.timeout or default or DEFAULT_TIMEOUT_SECONDS
+
+    def _cache_folder(self, suite: OrdinaryBenchmark, code: Code, timeout: float) -> str:
+        """Where the benchmark's setup_cache has run, once for all that share it."""
+        key = code, suite.entry["setup_cache_key"]
+        if key not in self._caches:
+            folder = self._running.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-"))
+            try:
+                timeout = suite.entry.get("setup_cache_timeout", timeout)
+                with self.worker(suite.framework, code, timeout, f"The setup_cache of {suite.name}") as worker:
+                    worker.call(ordinary.set_up_cache, suite.name, folder)
+                    self._reached_for_caches[key] = worker.call(reaching.files)
+                self._caches[key] = folder
+            except Fault as fault:
+                self._caches[key] = fault.of("setup_cache")
+        found = self._caches[key]
+        if isinstance(found, Fault):
+            raise found
+        return found
+
+    def reached_for_cache(self, case: Case, code: Code) -> list[str]:
+        """List the paths that the case's setup_cache has used."""
+        key = case.suite.entry.get("setup_cache_key", "") if isinstance(case.suite, OrdinaryBenchmark) else ""
+        return self._reached_for_caches.get((code, key), [])
+
+    def _start(self, framework: str) -> Started:
+        if framework not in self._started:
+            python = self.environment.python(framework)
+            environ = self.environ if framework == ANY_FRAMEWORK else self._steps_environ
+            started = start_framework(framework, python, environ, self.device, self.card, self.forks, self._probes)
+            self._running.callback(started.server.close)
+            self._started[framework] = started
+        return self._started[framework]
+
+
+def _folder_of(package: str) -> str:
+    spec = importlib.util.find_spec(package)
+    assert spec and spec.origin
+    return str(Path(spec.origin).parent)

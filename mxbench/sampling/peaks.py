@@ -1,0 +1,53 @@
+"""What a device is measured to reach, in a large product and a large copy. A case's rates are held against these."""
+
+import contextlib
+from collections.abc import Collection
+from pathlib import Path
+
+from ..subject.code import Code
+from ..suite import Suite
+from ..worker import frameworks, session
+from .failures import held_back
+from .launcher import Launcher
+from .workers import Fault, Worker
+
+MATRIX_WORKLOADS = Code(Path(__file__).with_name("matrix_workloads"))
+PRODUCT_SIZES = (256, 512, 1024, 2048, 4096, 8192)  # up to the first that takes LONG_ENOUGH
+LONG_ENOUGH_SECONDS = 0.008
+COPY_SIZE = 8192  # 256 MiB of float32, which no cache holds
+SAMPLES = 4  # of which the best counts
+
+
+def peaks(launcher: Launcher, framework: str, dtype: str, work: Collection[str]) -> dict[str, float]:
+    """The "flops" and "bytes" a second, for those that `work` has. Each is measured once for a launcher, and is left
+    out where that fails or the card is disturbed."""
+    keys = {"flops": (framework, "flops", dtype), "bytes": (framework, "bytes", "float32")}
+    wanted = {what: key for what, key in keys.items() if what in work and framework in frameworks.KNOWN}
+    for key in wanted.values():
+        if key not in launcher.peaks:
+            launcher.peaks[key] = None
+            with held_back(), contextlib.suppress(Fault):
+                launcher.peaks[key] = _measure(launcher, *key)
+    return {what: peak for what, key in wanted.items() if (peak := launcher.peaks[key])}
+
+
+def _measure(launcher: Launcher, framework: str, what: str, dtype: str) -> float | None:
+    suite = Suite("large", 1, [], arguments={"framework": framework, "dtype": dtype, "multiplies": what == "flops"})
+    with launcher.worker(framework, MATRIX_WORKLOADS) as worker:
+        if what == "bytes":
+            rate = 2 * 4 * COPY_SIZE**2 / _best_seconds(worker, suite, COPY_SIZE)
+        else:
+            rate = 0.0
+            for size in PRODUCT_SIZES:
+                seconds = _best_seconds(worker, suite, size)
+                rate = max(rate, 2 * size**3 / seconds)
+                if seconds >= LONG_ENOUGH_SECONDS:
+                    break
+        is_disturbed = launcher.card and (launcher.standing_warnings or launcher.card.warnings(ours=1))
+    return None if is_disturbed else float(f"{rate:.4g}")
+
+
+def _best_seconds(worker: Worker, suite: Suite, size: int) -> float:
+    worker.call(session.build, suite, {"size": size})
+    worker.call(session.warm_up, "forward")
+    return min(worker.call(session.sample, "forward", count=SAMPLES))

@@ -1,0 +1,1 @@
+"""Finding the benchmarks, and choosing the cases that a command is to run."""

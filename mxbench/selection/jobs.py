@@ -1,0 +1,105 @@
+"""From what the user asked for to jobs: the benchmarks, the cases that only the framework knows, and --set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from ..core.benchmark import ANY_FRAMEWORK, Benchmark, Job
+from ..core.errors import UserError
+from ..core.units import readable
+from ..machine.device import Device
+from ..machine.host_memory import Allowance, allowance
+from ..sampling.launcher import Launcher
+from ..sampling.workers import START_SECONDS, Fault
+from ..subject.building import BuildFailed
+from ..subject.code import Code
+from ..subject.git import Revision
+from ..worker import discovery
+from .discovery import find_benchmarks, in_our_interpreter
+from .masking import masked
+from .one_offs import Settings, one_offs
+from .patterns import asks_for, select
+
+VALUE_BYTES = {"float16": 2, "float32": 4, "float64": 8}
+
+Revisions = Sequence[Revision | None]  # of which the first that builds is used; None is the working tree
+
+
+@dataclass(frozen=True)
+class Selection:
+    size: str
+    patterns: Sequence[str] = ()
+    settings: Settings = field(default_factory=dict)
+
+
+def find_suites(selection: Selection, *sides: tuple[Launcher, Revisions]) -> list[Benchmark]:
+    """The first side's benchmarks. One that finds its cases has those of all sides, so that a lost one is missed."""
+    return [
+        _with_cases(suite, sides)
+        if suite.finds_cases and any(asks_for(pattern, suite) for pattern in selection.patterns)
+        else suite
+        for suite in find_benchmarks(*sides[0])
+    ]
+
+
+def choose_jobs(launcher: Launcher, suites: Sequence[Benchmark], selection: Selection, strict: bool) -> list[Job]:
+    """`strict` is as for `select`."""
+    return apply_settings(launcher, suites, select(suites, selection.size, selection.patterns, strict), selection)
+
+
+def apply_settings(launcher: Launcher, suites: Sequence[Benchmark], jobs: list[Job], selection: Selection) -> list[Job]:
+    """Replace the jobs by those that --set makes of them, if it is given."""
+    if selection.settings:
+        jobs = one_offs(suites, jobs, selection.settings)
+        _refuse_too_large(launcher, jobs)
+    return jobs
+
+
+def _with_cases(suite: Benchmark, sides: Sequence[tuple[Launcher, Revisions]]) -> Benchmark:
+    found: list[Benchmark] = []
+    faults: list[Exception] = []
+    for launcher, revisions in sides:
+        for revision in revisions:
+            try:
+                found.append(launcher.ask(partial(_find_cases, suite), launcher.use(revision), suite.framework))
+                break
+            except (Fault, BuildFailed) as fault:
+                faults.append(fault)
+    if not found:
+        raise UserError(f"The cases of {suite.name} could not be found: {faults[0]}.")
+    training = [case.params for each in found for case in each.cases("small") if case.suite.trains]
+    forward_only = (values for each in found for values in each.forward_only)
+    return replace(
+        suite,
+        small=[params for each in found for params in each.small],
+        full=[params for each in found for params in each.full],
+        forward_only=[values for values in forward_only if not any(values.items() <= p.items() for p in training)],
+    )
+
+
+def _find_cases(suite: Benchmark, launcher: Launcher, code: Code) -> Benchmark:
+    """With no card in sight, which another run may be using."""
+    on_the_cpu = launcher.variant(Device(None), {}) if launcher.card else launcher
+    with on_the_cpu.worker(suite.framework, code) as worker:
+        return masked(replace(suite, **vars(worker.call(discovery.find_cases, suite))), launcher.environ)
+
+
+def _room(launcher: Launcher, _: Code) -> tuple[int | None, Allowance]:
+    return launcher.card.total_bytes() if launcher.card else None, allowance()
+
+
+def _refuse_too_large(launcher: Launcher, jobs: Sequence[Job]) -> None:
+    cases = [job.case for job in jobs if job.case.suite.knows_its_size]
+    if not cases:
+        return
+    code = Code(launcher.project.working_models)
+    with in_our_interpreter(launcher.project) as ours, ours.worker(ANY_FRAMEWORK, code, START_SECONDS) as worker:
+        counts = worker.call(discovery.least_values, cases)
+    on_card, on_host = launcher.ask(_room, code, None)
+    for case, count in zip(cases, counts, strict=True):
+        room, name = (on_card, "the card's memory") if on_card and case.suite.uses_gpu else on_host
+        if (needed := count * VALUE_BYTES[case.dtype]) > room:
+            raise UserError(
+                f"{case} needs at least {readable(needed, 'bytes')}, and {name} is {readable(room, 'bytes')}. "
+                "Give --set a smaller size."
+            )

@@ -1,0 +1,67 @@
+"""What a `Steps` benchmark does under asv's own runner, which calls `setup` before every sample."""
+
+import math
+import os
+from typing import Any
+
+from .core.benchmark import Params
+from .machine.device import Device, choose_device, choose_size
+from .sampling.settings import worker_environ
+from .suite import Steps, stand_ins_of
+from .worker import frameworks, session
+from .worker.faults import failure_of
+
+
+class Ready:
+    """A case that is built and warm."""
+
+    def __init__(self, steps: Steps, params: Params, device: Device) -> None:
+        os.environ.update(worker_environ(os.environ, device))
+        self._card, self._before = None, None
+        if device.gpu:
+            from .machine.nvml import Card
+            from .sampling.gauges import Baseline
+
+            self._card = Card(device.gpu)
+            self._before = Baseline.of(self._card)
+        self._session = session.Session()
+        self._session.framework, self._session.device = frameworks.load(steps.framework), device.kind
+        session.build_steps(self._session, steps, params)
+        for step in ("forward_backward", "forward") if steps.trains else ("forward",):
+            session.sample(self._session, step)
+            session.warm_up(self._session, step)
+
+    def step(self, name: str) -> None:
+        self._session.framework.wait(self._session.step(name)())
+        self._session.framework.drain()
+
+    def gpu_memory(self) -> float:
+        """The pool keeps freed blocks, so what a warm process holds is its peak. asv shows NaN as n/a."""
+        if not self._card or not self._before:
+            return math.nan
+        from .sampling.gauges import NoReading, choose_gauge
+
+        try:
+            return choose_gauge(self._card, os.getpid(), self._before).read()
+        except NoReading:
+            return math.nan
+
+
+_ready: dict[Any, Ready] = {}
+
+
+def once_a_process(steps: Steps, params: Params) -> Ready:
+    """Raises NotImplementedError, on which asv skips the case, where it is not to run here."""
+    params = stand_ins_of(steps).replace(params)
+    key = type(steps), repr(params)
+    if key not in _ready:
+        device = choose_device()
+        if params not in [case.params for case in steps._describe("", "").cases(choose_size(None, device))]:
+            raise NotImplementedError("this combination is no case at this size")
+        try:
+            _ready[key] = Ready(steps, params, device if steps.uses_gpu else Device(None))
+        except Exception as error:
+            if failure_of(error).kind in ("unsupported", "missing"):
+                raise NotImplementedError(str(error)) from error
+            raise
+    return _ready[key]
