@@ -1,6 +1,6 @@
 """The one interface between a workload and everything that measures or checks it.
 
-Today's instrument runs the workloads of old commits, so a field here may be added but never changed.
+Today's instrument runs the workloads of earlier commits, so a field here is never renamed or given another meaning.
 """
 
 from __future__ import annotations

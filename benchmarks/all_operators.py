@@ -15,13 +15,17 @@ class AllOperators(Steps):
     param_names = ["op", "side"]
 
     def find_cases(self) -> FoundCases:
-        has_gradient = self.workload(self.name).registered()
+        from bench_models import all_operators
+
+        has_gradient = all_operators.registered()
         names = sorted(has_gradient, key=str.lower)
         forward_only = grid(op=[name for name in names if not has_gradient[name]])
         return FoundCases(grid(op=names, side=[128]), grid(op=names, side=[1024]), forward_only)
 
     def build(self, op: str, side: int, dtype: str = "float32") -> Any:
-        return self.workload(self.name).build(self.device, dtype, op=op, side=side)
+        from bench_models import all_operators
+
+        return all_operators.build(self.device, dtype, op=op, side=side)
 
     def least_values(self, params: Params) -> float:
         return 2 * params["side"] ** 2

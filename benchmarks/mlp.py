@@ -8,30 +8,46 @@ from mxbench.suite import Params, Steps
 
 
 class MLP(Steps):
-    """On a bound executor."""
+    """The MLP on a bound executor."""
 
     name, version = "mlp", 1
-    floor: str | None = "mlp_floor"
-    params = ([512, 1024, 2048, 4096], [512, 1024, 2048], [1, 50])
     param_names = ["batch", "hidden", "layers"]
-    small = [(256, 256, 1), (512, 512, 1), (64, 128, 50)]
-    limits = {"layers": 1000}
+    params = ([512, 1024, 2048, 4096], [512, 1024, 2048], [1, 50])  # on a card, or with --size full
+    small = [(256, 256, 1), (512, 512, 1), (64, 128, 50)]  # on any device
 
     def build(self, batch: int, hidden: int, layers: int, dtype: str = "float32") -> Any:
-        return self.workload(self.name).build(self.device, dtype, batch=batch, hidden=hidden, layers=layers)
+        from bench_models.mlp import executor
+
+        return executor.build(self.device, dtype, batch=batch, hidden=hidden, layers=layers)
+
+    floor: str | None = "mlp_floor"  # each time is also shown as a multiple of this benchmark's
+
+    # The rest lets --set refuse a case that cannot fit.
+    limits = {"layers": 1000}
 
     def least_values(self, params: Params) -> float:
+        """Count the activations, and the weights with their gradients."""
         batch, hidden, layers = (params[name] for name in self.param_names)
         return batch * (784 + hidden * layers) + 2 * hidden * (784 + hidden * (layers - 1))
 
 
 class MLPProducts(MLP):
-    """Its matrix products alone: the time below which no implementation can go."""
+    """The MLP's matrix products alone: the time below which no implementation can go."""
 
     name, version, floor = "mlp_floor", 1, None
 
+    def build(self, batch: int, hidden: int, layers: int, dtype: str = "float32") -> Any:
+        from bench_models.mlp import floor
+
+        return floor.build(self.device, dtype, batch=batch, hidden=hidden, layers=layers)
+
 
 class MLPTorch(MLP):
-    """In PyTorch."""
+    """The MLP in PyTorch."""
 
     name, version, framework = "mlp_torch", 1, "torch"
+
+    def build(self, batch: int, hidden: int, layers: int, dtype: str = "float32") -> Any:
+        from bench_models.mlp import torch
+
+        return torch.build(self.device, dtype, batch=batch, hidden=hidden, layers=layers)

@@ -29,9 +29,6 @@ TINY: dict[str, list] = {"kind": ["custom"], "batch": [8], "channels": [16], "si
 class _OnImages(Steps):
     settable = ["dtype"]
 
-    def build(self, **case: Any) -> Any:
-        return self.workload(self.name).build(self.device, **case)
-
     def least_values(self, params: Params) -> float:
         """An input, an output and their gradients."""
         return 4 * params["batch"] * params["channels"] * params["side"] ** 2
@@ -46,6 +43,11 @@ class Operators(_OnImages):
     compared_over = ["dtype"]
     small = grid(op=OPERATORS, dtype=DTYPES, batch=[8], channels=[32], side=[24])
     limits = {"op": OPERATORS}
+
+    def build(self, **case: Any) -> Any:
+        from bench_models.operators import table
+
+        return table.build(self.device, **case)
 
 
 class Custom(_OnImages):
@@ -63,3 +65,8 @@ class Custom(_OnImages):
         *grid(op=["log_sum_exp"], **TINY, axis=[0, -1], keepdims=[True, False], extreme=[True]),
     ]
     limits = {"op": CUSTOM, "kind": KINDS}
+
+    def build(self, **case: Any) -> Any:
+        from bench_models.operators import custom
+
+        return custom.build(self.device, **case)

@@ -17,6 +17,8 @@ DEEPBENCH = [
 
 
 class _Rnn(Steps):
+    """What the RNNs share: the benchmark that they are shown against, and what --set may give them."""
+
     floor: str | None = "rnn_floor"
     settable = ["dtype"]
     limits = {"steps": 10_000, "layers": 100, "cell": ["tanh", "relu", "lstm", "gru"]}
@@ -36,7 +38,9 @@ class Unrolled(_Rnn):
     small: Any = [(64, 128, 256, 30, 1), (64, 128, 256, 30, 2), (100, 512, 256, 30, 1), (256, 512, 256, 30, 1)]
 
     def build(self, **sizes: Any) -> Any:
-        return self.workload(self.name).build(self.device, **sizes)
+        from bench_models.rnn import symbol
+
+        return symbol.build(self.device, **sizes)
 
 
 class Loop(Unrolled):
@@ -44,12 +48,22 @@ class Loop(Unrolled):
 
     name, version = "rnn_ndarray", 1
 
+    def build(self, **sizes: Any) -> Any:
+        from bench_models.rnn import ndarray
+
+        return ndarray.build(self.device, **sizes)
+
 
 class TunedLoop(Unrolled):
     """That loop with all but the recurrence outside it."""
 
     name, version = "rnn_tuned", 1
     further = HALF
+
+    def build(self, **sizes: Any) -> Any:
+        from bench_models.rnn import tuned
+
+        return tuned.build(self.device, **sizes)
 
 
 class Fused(Unrolled):
@@ -59,12 +73,22 @@ class Fused(Unrolled):
     small = [*Unrolled.small, *GATED_SMALL]
     further = HALF + GATED
 
+    def build(self, **sizes: Any) -> Any:
+        from bench_models.rnn import fused
+
+        return fused.build(self.device, **sizes)
+
 
 class Products(Fused):
     """The matrix products alone: the time below which no implementation can go."""
 
     name, version, floor = "rnn_floor", 1, None
     further = HALF + GATED + DEEPBENCH
+
+    def build(self, **sizes: Any) -> Any:
+        from bench_models.rnn import floor
+
+        return floor.build(self.device, **sizes)
 
 
 class DeepBench(_Rnn):
@@ -78,7 +102,9 @@ class DeepBench(_Rnn):
     note = "These times include the input projection, which DeepBench leaves out: do not compare them with its table."
 
     def build(self, **sizes: Any) -> Any:
-        return self.workload("rnn_fused").build(self.device, **sizes)
+        from bench_models.rnn import fused
+
+        return fused.build(self.device, **sizes)
 
 
 class TorchLoop(Unrolled):
@@ -89,7 +115,9 @@ class TorchLoop(Unrolled):
     fused = False
 
     def build(self, **sizes: Any) -> Any:
-        return self.workload("rnn_torch").build(self.device, fused=self.fused, **sizes)
+        from bench_models.rnn import torch
+
+        return torch.build(self.device, fused=self.fused, **sizes)
 
 
 class TorchFused(TorchLoop):

@@ -26,7 +26,9 @@ class Train(_Sparse):
     param_names = ["batch", "features", "optimizer", "kvstore"]
 
     def build(self, **case: Any) -> Any:
-        return self.workload("sparse.train").build(self.device, **case)
+        from bench_models.sparse import train
+
+        return train.build(self.device, **case)
 
 
 class Evaluate(_Sparse):
@@ -37,7 +39,9 @@ class Evaluate(_Sparse):
     param_names = ["batch", "features", "batches", "kvstore"]
 
     def build(self, **case: Any) -> Any:
-        return self.workload("sparse.evaluate").build(self.device, **case)
+        from bench_models.sparse import evaluate
+
+        return evaluate.build(self.device, **case)
 
 
 class Pull(_Sparse):
@@ -48,7 +52,9 @@ class Pull(_Sparse):
     param_names = ["batch", "features", "outputs"]
 
     def build(self, **case: Any) -> Any:
-        return self.workload("sparse.pull").build(self.device, **case)
+        from bench_models.sparse import pull
+
+        return pull.build(self.device, **case)
 
 
 class Distributed(Train):
@@ -61,5 +67,7 @@ class Distributed(Train):
     limits = {**Train.limits, "kvstore": ["dist_sync", "dist_async"], "workers": 16}
 
     def build(self, **case: Any) -> Any:
-        self.workload("sparse.sockets")  # a commit without it would open a port to every user, and so is n/a
+        # A commit without this module would open a port to every user, and so is n/a.
+        from bench_models.sparse import sockets  # noqa: F401
+
         return super().build(**case)

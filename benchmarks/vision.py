@@ -11,9 +11,6 @@ class _Vision(Steps):
     verifies_full = False
     settable = ["dtype"]
 
-    def build(self, **sizes: Any) -> Any:
-        return self.workload(self.name).build(self.device, **sizes)
-
 
 class ResNet152(_Vision):
     """224×224 images to the 2,048 values of the global pooling."""
@@ -22,6 +19,11 @@ class ResNet152(_Vision):
     params = [8, 32]
     param_names = ["batch"]
     small = [1]
+
+    def build(self, **sizes: Any) -> Any:
+        from bench_models.vision import resnet152
+
+        return resnet152.build(self.device, **sizes)
 
     def least_values(self, params: Params) -> float:
         """The images, and the first convolution's output."""
@@ -37,6 +39,11 @@ class StyleGenerator(_Vision):
     small = [(1, 5)]
     limits = {"scales": 12}
 
+    def build(self, **sizes: Any) -> Any:
+        from bench_models.vision import style_generator
+
+        return style_generator.build(self.device, **sizes)
+
     def least_values(self, params: Params) -> float:
         """Six layers at the largest scale, each of 8 channels a scale."""
         return params["batch"] * 6 * 8 * params["scales"] * (8 * 2 ** params["scales"]) ** 2
@@ -49,6 +56,11 @@ class Yolo(_Vision):
     params = [8, 16]
     param_names = ["batch"]
     small = [1]
+
+    def build(self, **sizes: Any) -> Any:
+        from bench_models.vision import yolo
+
+        return yolo.build(self.device, **sizes)
 
     def least_values(self, params: Params) -> float:
         """The images, and what the first convolution and its BatchNorm keep for the backward pass."""

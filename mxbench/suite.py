@@ -7,8 +7,7 @@ import importlib
 import inspect
 import itertools
 import sys
-from dataclasses import dataclass, field, replace
-from types import MappingProxyType, ModuleType
+from types import MappingProxyType
 from typing import Any, Callable, Mapping, Sequence
 
 from .core.benchmark import ClassBenchmark, FoundCases, Params
@@ -30,6 +29,7 @@ SETTINGS = (
     "only_by_name",
     "compared_over",
 )
+FURTHER_KEYWORDS = ("checks", "limits", "settable", "timeout", "higher_is_better")  # that `Suite` takes
 
 
 def grid(**axes: Sequence[Any]) -> list[Params]:
@@ -65,6 +65,7 @@ class Steps(abc.ABC):
     timeout: float = 600  # for asv's own runner, unless a subclass sets it; a card's libraries take minutes to load
     _sweep: Sequence[Params] = ({},)  # the combinations of `params`, as declared
     _has_version = False
+    _default_dtype = "float32"  # of a case that has no such parameter
 
     @abc.abstractmethod
     def build(self, *args: Any, **params: Any) -> Any:
@@ -93,17 +94,6 @@ class Steps(abc.ABC):
         return self._ready.gpu_memory()
 
     track_gpu_memory.unit = "bytes"  # type: ignore[attr-defined]
-
-    @staticmethod
-    def workload(name: str) -> ModuleType:
-        """A module of bench_models, wherever the commit under test keeps it."""
-        path = "bench_models." + getattr(importlib.import_module("bench_models"), "MODULES", {}).get(name, name)
-        try:
-            return importlib.import_module(path)
-        except ModuleNotFoundError as error:
-            if f"{path}.".startswith(f"{error.name}."):
-                raise Missing(f"this commit has no {path}") from error
-            raise
 
     def __init_subclass__(cls) -> None:
         """asv runs only combinations of `params`, so those are widened to hold the small cases."""
@@ -147,6 +137,7 @@ class Steps(abc.ABC):
             checks=[replaced(case) for case in cls.checks],
             higher_is_better=declared_direction(cls.name, [cls], is_a_track=False),
             timeout=_own_timeout(cls),
+            default_dtype=cls._default_dtype,
             limits={**_choices([*small, *full]), **cls.limits},
             settable=[*named, *cls.settable],
             finds_cases=cls.find_cases is not Steps.find_cases,
@@ -215,38 +206,46 @@ def _default_version(cls: type) -> str:
     return code_hash(classes)
 
 
-@dataclass(frozen=True)
-class Suite(ClassBenchmark):
-    """Shorthand for a `Steps` that passes each case's parameters to the `build` of a module in bench_models."""
+class PassesParametersOn(Steps):
+    """The base of what `Suite` makes."""
 
-    # That module, where it is not `name`.
-    workload: str | None = None
-    # Further arguments of `build`, which are no part of a case's name.
-    arguments: Params = field(default_factory=dict)
-    # Parameters that are a part of a case's name, and no arguments of `build`.
-    labels: Sequence[str] = ()
+    workload: str
+    arguments: Params
+    settable = ("dtype",)
+    _has_version = True
+    # Its cases form no grid, so asv's own runner is not to see it.
+    time_forward = time_forward_backward = track_gpu_memory = None  # type: ignore[assignment]
 
-    def dtype(self, params: Params) -> str:
-        return super().dtype({**self.arguments, **params})
+    def build(self, /, **params: Any) -> Any:
+        return build_workload(self.workload, self.device, {**self.arguments, **params})
 
-    def as_class(self) -> type[Steps]:
-        def build(steps: Steps, /, **params: Any) -> Any:
-            given = {name: value for name, value in params.items() if name not in self.labels}
-            return steps.workload(self.workload or self.name).build(steps.device, **{**self.arguments, **given})
 
-        cases = {"small": self.small, "further": self.full, "checks": self.checks}
-        return type(self.name, (Steps,), {"build": build, "version": self.version, "trains": self.trains, **cases})
+def Suite(
+    name: str,
+    version: int | str,
+    small: Sequence[Params],
+    full: Sequence[Params] = (),
+    workload: str | None = None,
+    arguments: Params | None = None,
+    **attributes: Any,
+) -> type[Steps]:
+    """Make a `Steps` that passes each case's parameters, and `arguments`, to the `build` of a module in bench_models.
 
-    def _describe(self, module: str, attribute: str) -> Suite:
-        """Put stand-ins where they are needed. A worker then imports the module, to find their values."""
-        replaced = stand_ins_of(self.as_class()).replace
-        lists: dict[str, Any] = {
-            name: [replaced(case) for case in getattr(self, name)]
-            for name in ("small", "full", "checks", "forward_only")
-        }
-        arguments = StandIns([]).replace(self.arguments)
-        values = (value for cases in (*lists.values(), [arguments]) for case in cases for value in case.values())
-        if not any(isinstance(value, StandIn) for value in values):
-            return self
-        limits = {**_choices([*lists["small"], *lists["full"]]), **self.limits}
-        return replace(self, module=module, attribute=attribute, arguments=arguments, limits=limits, **lists)
+    That module is `workload`, or else `name`. Any further keyword is an attribute of a `Steps`, such as `trains`.
+    """
+    if unknown := [key for key in attributes if key not in (*SETTINGS, *FURTHER_KEYWORDS)]:
+        raise TypeError(f"Suite() takes no {unknown[0]!r}")
+    arguments = dict(arguments or {})
+    attributes.update(name=name, version=version, small=small, full=full, further=full, _sweep=())
+    attributes.update(
+        workload=workload or name, arguments=arguments, _default_dtype=str(arguments.get("dtype", "float32"))
+    )
+    return type(name, (PassesParametersOn,), attributes)
+
+
+def build_workload(module: str, device: str, arguments: Params) -> Any:
+    """Call the `build` of a module in bench_models."""
+    found = importlib.import_module(f"bench_models.{module}")
+    if not hasattr(found, "build"):
+        raise Missing(f"bench_models.{module} has no `build` at this commit")
+    return found.build(device, **arguments)

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mxbench.core.benchmark import Case, Job
+from mxbench.core.benchmark import Case, Job, ModuleBenchmark
 from mxbench.inputs.checkpoint import locate
 from mxbench.machine.device import Device
 from mxbench.model.onnx_runtime import Export
@@ -28,15 +28,15 @@ from mxbench.subject import pinned
 from mxbench.subject.code import Code
 from mxbench.subject.environments import Pinned
 from mxbench.subject.project import Project
-from mxbench.suite import Steps, Suite
+from mxbench.suite import build_workload
 from mxbench.worker import frameworks, timing
 
 from .scratch import ONE_THREAD, ROOT, bare_loop, describe, paired_ratios
 
 MODELS = Code(ROOT / "bench_models")
 CASES: list[tuple[str, dict[str, int], str]] = [
-    ("mlp", {"batch": 192, "hidden": 256}, "forward"),
-    ("rnn_symbol", {"batch": 100, "hidden": 512, "input": 256, "steps": 30}, "forward_backward"),
+    ("mlp.executor", {"batch": 192, "hidden": 256}, "forward"),
+    ("rnn.symbol", {"batch": 100, "hidden": 512, "input": 256, "steps": 30}, "forward_backward"),
 ]
 
 
@@ -120,7 +120,7 @@ def empty_step() -> None:
 
 
 def cold_start(forking: Launcher) -> None:
-    case = Case(Suite("mlp", 1, []), {"batch": 256, "hidden": 256})
+    case = Case(ModuleBenchmark("mlp", 1, [], workload="mlp.executor"), {"batch": 256, "hidden": 256})
     with Launcher(forking.project, forking.device) as spawning:
         spawning.forks = False
 
@@ -134,9 +134,13 @@ if __name__ == "__main__":
     os.environ.update(ONE_THREAD)
     with Launcher(Project(ROOT), Device(None)) as shared:
         for name, params, timed in CASES:
-            workload = Steps.workload(name).build("cpu", **params)
+            workload = build_workload(name, "cpu", params)
             against_bare(
-                shared, Case(Suite(name, 1, []), params), timed, partial(bare_loop, getattr(workload, timed)), Plan(1)
+                shared,
+                Case(ModuleBenchmark(name, 1, []), params),
+                timed,
+                partial(bare_loop, getattr(workload, timed)),
+                Plan(1),
             )
         if sys.argv[1:]:
             sizes = [int(size) for size in sys.argv[2].split(",")]

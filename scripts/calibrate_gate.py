@@ -8,6 +8,7 @@ live    runs `mxbench gate` and `asv continuous` on the same commits
 
 import collections
 import dataclasses
+import importlib
 import itertools
 import json
 import math
@@ -21,7 +22,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench_models import MODULES
 from mxbench.commands.options import BUDGET_SECONDS
 from mxbench.compare.comparison import Comparison
 from mxbench.compare.rule import Pair
@@ -33,11 +33,11 @@ from mxbench.sampling.launcher import Launcher
 from mxbench.selection.discovery import load_suites
 from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
-from mxbench.suite import Steps
 from mxbench.worker.packages import load_package
 
 from .scratch import BIN, ONE_THREAD, bare_loop, commit, copy_project, git, neighbours, paired_ratios
 
+MODULES = {"mlp": "mlp.executor", "rnn_symbol": "rnn.symbol", "rnn_ndarray": "rnn.ndarray"}  # in bench_models
 # Six cases, all with steps under 10 ms.
 PATTERN = (
     r"^mlp\.forward(_backward)?\('batch=(256|64) "
@@ -88,6 +88,10 @@ def plant(folder: Path) -> None:
         git(repository, "tag", f"slower-{percent}", commit(repository, f"Be {percent}% slower"))
 
 
+def _module_of(job: Job) -> Any:
+    return importlib.import_module(f"bench_models.{MODULES[job.case.suite.name]}")
+
+
 def _bare_ratios(plain: Any, slower: Any, pairs: int) -> list[float]:
     count = math.ceil(0.015 / min(bare_loop(slower, 3), bare_loop(plain, 3)))
     return paired_ratios(lambda: bare_loop(plain, count), lambda: bare_loop(slower, count), pairs)
@@ -97,7 +101,7 @@ def _size_slowdown(job: Job, step: str, target: float) -> int:
     """The rows of an extra product that gives about that ratio."""
     planted: dict[str, Any] = {}
     exec(PLANTED, planted)
-    plain = getattr(Steps.workload(job.case.suite.name).build("cpu", **job.case.params), step)
+    plain = getattr(_module_of(job).build("cpu", **job.case.params), step)
     rows = 100
     for pairs in (15, 25, 40, 60):
         ratio = statistics.median(_bare_ratios(plain, planted["_slower"](plain, rows), pairs))
@@ -110,7 +114,7 @@ def _true_ratio(job: Job, step: str, sides: Sequence[Side]) -> float:
     modules, ratios = [], []
     for side in sides:
         load_package("bench_models", side.code.models)
-        modules.append(Steps.workload(job.case.suite.name))
+        modules.append(_module_of(job))
     for _ in range(TRUTH_BUILDS):
         plain, slower = (getattr(module.build("cpu", **job.case.params), step) for module in modules)
         ratios += _bare_ratios(plain, slower, 24)

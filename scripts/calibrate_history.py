@@ -28,7 +28,7 @@ from .scratch import BIN, commit, copy_project, neighbours, run_mxbench
 TRIALS = 5
 MANY = """
 from mxbench.suite import Suite, grid
-suite = Suite("many", 1, workload="mlp", small=grid(batch=range(64, 304, 8), hidden=[128, 256]))
+suite = Suite("many", 1, workload="mlp.executor", small=grid(batch=range(64, 304, 8), hidden=[128, 256]))
 """
 COMMITS, SLOW_COMMITS = 12, 3
 HISTORY = r"^mlp\.forward(_backward)?\('batch=(256|512) "

@@ -17,7 +17,7 @@ from .scratch import BIN, copy_project
 CASES = 6
 SUITE = f"""
 from mxbench.suite import Suite, grid
-suite = Suite("many", 1, workload="mlp", small=grid(batch=range(32, 32 + {CASES}), hidden=[32]))
+suite = Suite("many", 1, workload="mlp.executor", small=grid(batch=range(32, 32 + {CASES}), hidden=[32]))
 """
 COMMANDS: list[list] = [
     [BIN / "mxbench", "run", "-b", r"^many\.forward$"],

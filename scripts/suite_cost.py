@@ -19,7 +19,7 @@ PATTERN = r"^(mlp|rnn_symbol|rnn_ndarray)\.forward"
 CLASSES = {"mlp": "mlp.MLP", "rnn_symbol": "rnn.Unrolled", "rnn_ndarray": "rnn.Loop"}
 MANY = """
 from mxbench.suite import Suite, grid
-suite = Suite("many", 1, workload="mlp", small=grid(batch=range(200, 200 + {count}), hidden=[256]))
+suite = Suite("many", 1, workload="mlp.executor", small=grid(batch=range(200, 200 + {count}), hidden=[256]))
 """
 
 

@@ -196,9 +196,9 @@ def test_history_draws_the_stored_values_and_marks_the_commit_that_was_asked_for
 @pytest.mark.parametrize(
     ("state", "column", "count", "over", "of"),
     [
-        ({"view": "cold", "suite": "mlp"}, "cold_start", 3, MLP, ("mlp.cold_start", MLP[1])),
-        ({"view": "operators", "kind": "forward", "size": "batch=8 channels=32 side=24"}, "float64", 12, ("operators.forward", "op=Concat dtype=float32"), ("operators.forward", "op=Concat dtype=float64")),
-        ({"view": "custom"}, "custom", 4, ("custom.forward_backward", "op=constant kind=builtin"), ("custom.forward_backward", "op=constant kind=custom")),
+        ({"view": "side", "kind": "cold_start", "across": ".kind", "family": "mlp", "member": "mlp"}, "cold_start", 3, MLP, ("mlp.cold_start", MLP[1])),
+        ({"view": "side", "family": "operators", "across": "dtype", "kind": "forward", "with": "batch=8 channels=32 side=24"}, "float64", 12, ("operators.forward", "op=Concat dtype=float32"), ("operators.forward", "op=Concat dtype=float64")),
+        ({"view": "side", "family": "custom", "across": "kind"}, "custom", 4, ("custom.forward_backward", "op=constant kind=builtin"), ("custom.forward_backward", "op=constant kind=custom")),
         ({"view": "side", "family": "mlp"}, "mlp", 3, ("mlp_floor.forward_backward", MLP[1]), MLP),
     ],
 )  # fmt: skip
@@ -225,14 +225,8 @@ def test_a_failed_implementation_comes_last(story, visit):
 
 
 def test_scaling_draws_a_line_a_benchmark(story, visit):
-    page = visit(
-        story.page,
-        view="implementations",
-        setup="card/env",
-        axis="batch",
-        rest="input=256 steps=30 layers=1",
-        held="512",
-    )
+    rnns, rest = {"view": "scaling", "family": "rnn"}, "input=256 steps=30 layers=1"
+    page = visit(story.page, setup="card/env", axis="batch", **rnns, **{"with": f"{rest} hidden=512"})
     drawn = traces(page)["rnn_floor"]
     stored = [
         story.latest["rnn_floor.forward_backward", f"batch={batch} hidden=512 input=256 steps=30 layers=1"]
@@ -241,7 +235,7 @@ def test_scaling_draws_a_line_a_benchmark(story, visit):
     assert drawn["x"] == [100, 256] and drawn["y"] == pytest.approx([each.value * 1e3 for each in stored])
     after(page, page.select_option, "select[name=axis]", "layers")
     assert traces(page)["rnn_tuned"]["x"] == [1, 2]
-    page = visit(story.page, view="implementations", rest="input=256 steps=30 layers=1", held="64")
+    page = visit(story.page, axis="hidden", **rnns, **{"with": f"{rest} batch=64"})
     assert len(rows(page)) == 7 and "cell=" not in page.inner_text("table")
 
 
@@ -317,7 +311,7 @@ def test_the_results_of_another_suite_under_stock_asv(tmp_path, visit):
 
 
 def test_an_empty_view_says_why_and_links_to_a_machine_that_has_the_data(story, visit):
-    page = visit(story.page, view="memory", setup="laptop/env")
+    page = visit(story.page, view="ranking", kind="gpu_memory", setup="laptop/env")
     assert "measured on the CPU" in page.inner_text(".nothing") and "mxbench run" not in page.inner_text("main")
     after(page, page.click, ".nothing a:text('card')")
     assert (menu(page, "setup"), menu(page, "kind")) == ("card/env", "gpu_memory") and "MiB" in page.inner_text(
@@ -354,7 +348,11 @@ def test_a_released_link_to_a_series_opens_it(story, visit):
 
 
 def test_it_opens_on_a_machine_with_something_to_show_and_keeps_the_machine(story, visit):
-    for state in ({"view": "history"}, {"view": "memory"}, {"view": "ranking", "family": "all_operators"}):
+    for state in (
+        {"view": "history"},
+        {"view": "ranking", "kind": "gpu_memory"},
+        {"view": "ranking", "family": "all_operators"},
+    ):
         assert menu(visit(story.page, **state), "setup") == "card/env"
     assert rows(visit(story.page, view="side", setup="card/env"))
     page = visit(story.page, view="history")

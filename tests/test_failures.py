@@ -204,7 +204,8 @@ class Patient(Steps):
     trains = False
     def build(self):
         time.sleep(2)
-        return self.workload("toy").build(self.device, n=1)
+        from bench_models import toy
+        return toy.build(self.device, n=1)
 
 class Hasty(Patient):
     timeout = 0.5

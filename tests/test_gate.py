@@ -20,11 +20,10 @@ from mxbench.compare.rule import Pair, interval, judge, judge_memory, judge_step
 from mxbench.compare.schedule import Rules, Sampling, Schedule
 from mxbench.compare.sides import Side
 from mxbench.compare.slices import sliced_turn
-from mxbench.core.benchmark import Case
+from mxbench.core.benchmark import Case, ModuleBenchmark
 from mxbench.machine.device import Device
 from mxbench.sampling.launcher import Launcher
 from mxbench.subject.project import Project
-from mxbench.suite import Suite
 
 from .scratch import ONE, PREFETCHING
 
@@ -195,7 +194,7 @@ def test_slices_count_computing_and_sleeping_in_full(scratch):
     spin = "        end = time.thread_time() + 0.04\n        while time.thread_time() < end: pass\n"
     scratch.edit("bench_models/toy.py", "    def forward():\n", f"    def forward():\n{spin}")
     with Launcher(Project(scratch.path), Device(None), overrides={"TOY_SECONDS": "0.04"}) as launcher:
-        case, code = Case(Suite("toy", 1, [], trains=False), {"n": 1}), launcher.use(None)
+        case, code = Case(ModuleBenchmark("toy", 1, [], trains=False), {"n": 1}), launcher.use(None)
         with launcher.built(case, code) as first, launcher.built(case, code) as second:
             started = time.perf_counter()
             with Pause(first.pid) as one, Pause(second.pid) as other:
@@ -230,7 +229,7 @@ def test_a_long_first_step_does_not_make_a_step_long(scratch):
     slow_start = "    waits = [0.12]\n    def forward():\n        waits and time.sleep(waits.pop())\n"
     scratch.edit("bench_models/toy.py", "    def forward():\n", slow_start)
     with Launcher(Project(scratch.path), Device(None)) as launcher:
-        settled, case = {}, Case(Suite("toy", 1, [], trains=False), {"n": 1})
+        settled, case = {}, Case(ModuleBenchmark("toy", 1, [], trains=False), {"n": 1})
         turns = take_turns([Side("", launcher, launcher.use(None))] * 2, [case] * 2, ["forward"], settled=settled)
     assert not turns.sliced and max(settled["forward"]) < 0.1
 
@@ -239,7 +238,7 @@ def test_a_stall_shows_where_whole_processes_alternate(scratch):
     scratch.edit("bench_models/toy.py", "    def forward():\n", STALLING)
     with Launcher(Project(scratch.path), Device(None)) as launcher:
         sides = [Side("", launcher, launcher.use(revision)) for revision in (launcher.project.revision(), None)]
-        turns = alternate(sides, Case(Suite("toy", 1, [], trains=False), {"n": 1}), ["forward"])
+        turns = alternate(sides, Case(ModuleBenchmark("toy", 1, [], trains=False), {"n": 1}), ["forward"])
     assert turns.mean("forward", 1) > 0.002 + 0.05 / 30
 
 

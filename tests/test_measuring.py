@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.core.benchmark import Case
+from mxbench.core.benchmark import Case, ModuleBenchmark
 from mxbench.core.units import readable
 from mxbench.machine.device import Device, Gpu
 from mxbench.machine.nvml import NEIGHBOUR, Card
@@ -21,7 +21,6 @@ from mxbench.sampling.plan import is_tight
 from mxbench.sampling.settings import describe_settings, is_single_threaded, worker_environ
 from mxbench.sampling.workers import Fault
 from mxbench.subject.pinned import torch_for
-from mxbench.suite import Suite
 from mxbench.worker import leaks, session, timing
 
 GPU = Gpu("Card", "1234", "12.4", "8.0", "1")
@@ -97,7 +96,7 @@ class Bench:
 
 
 def measure_memory(bench):
-    return peak_memory(bench, bench, Case(Suite("any", 1, []), {}), None)
+    return peak_memory(bench, bench, Case(ModuleBenchmark("any", 1, []), {}), None)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_command(scratch, model, tmp_path):
     assert all(
         0 < s["value"] <= s["p99"] and s["samples_per_second"] == s["params"]["batch"] / s["value"] for s in steps
     )
-    assert any("conv" in row["operator"].lower() and row["calls"] == 1 for row in document["profile"])
+    assert any("conv" in row["name"].lower() and row["calls"] == 1 for row in document["operators"])
 
 
 def test_command_on_bad_input(scratch, model):

@@ -29,7 +29,7 @@ def test_a_softmax_of_four_axes_spans_the_sample_and_the_other_layers_keep_onedn
     document = scratch.json("model", "m", "--shape", "2,3,8,8", "--save-output", "y.npy", "--profile")
     np.testing.assert_allclose(np.load(scratch.path / "y.npy").sum((1, 2, 3)), 1, rtol=1e-5)
     assert "softmax ran on MXNet's own kernel" in steps(document)[0]["note"]
-    assert any("mkldnn" in row["operator"] for row in document["profile"])
+    assert any("mkldnn" in row["name"] for row in document["operators"])
 
 
 def test_its_gradients_are_those_of_mxnets_own_kernel(tmp_path):

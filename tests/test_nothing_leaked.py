@@ -131,7 +131,7 @@ def test_what_the_release_stored_is_cleaned_as_it_is_shown(scratch):
 def test_a_released_gates_document_is_cleaned_as_it_is_shown(scratch):
     user, query, token = planted = [word(random.Random(seed), 14) for seed in range(3)]
     blank = {**dict.fromkeys(("base", "head", "ratio", "low", "high")), "unit": "seconds", "outputs": "match"}
-    case = {**blank, "benchmark": "b.track", "case": f"p=/home/{user}/x", "verdict": "failed"}
+    case = {**blank, "benchmark": "b.track", "suite": "b.track", "case": f"p=/home/{user}/x", "verdict": "failed"}
     cases = [{**case, "note": f"head: GET /x?token={query}", "environment": f"py{n}-HF_TOKEN{token}"} for n in (1, 2)]
     sides = {side: {"label": f"0a1b2c3d Start, /home/{user}/env/bin/python", "gpu": None} for side in ("base", "head")}
     empty = {key: [] for key in ("differences", "cold_starts", "skipped", "warnings")}

@@ -8,12 +8,12 @@ from pathlib import Path
 from scripts.scratch import git
 
 FORMAT_1 = Path(__file__).parent / "formats/1"
-# A module with the names that the release made public, and a suite over a workload that has moved since.
+# A module with the names that the release made public, and a suite over a built-in workload.
 PROGRAM = """
 from mxbench.suite import Suite, grid
 
 own = Suite("own", version=1, small=grid(n=[2]), full=grid(n=[3]), workload="mine", arguments={"scale": 2}, trains=False)
-moved = Suite("moved", 1, grid(batch=[2], hidden=[4], input=[3], steps=[2]), workload="rnn_symbol")
+moved = Suite("moved", 1, grid(batch=[2], hidden=[4], input=[3], steps=[2]), workload="rnn.symbol")
 assert (own.name, own.version, own.small, own.arguments) == ("own", 1, [{"n": 2}], {"scale": 2})
 """
 WORKLOAD = """
@@ -48,7 +48,7 @@ def test_a_program(scratch):
     assert [(r["benchmark"], r["status"]) for r in results] == [("own.forward", "ok"), ("moved.forward", "ok")]
 
 
-def test_a_commit_with_the_released_layout_continues_its_series(scratch):
+def test_a_commit_with_the_released_layout_is_not_available_and_its_series_goes_on(scratch):
     """There each workload lay directly in bench_models."""
     models = scratch.path / "bench_models"
     (models / "__init__.py").write_text("")
@@ -67,6 +67,7 @@ def test_a_commit_with_the_released_layout_continues_its_series(scratch):
     stored = released.read_text().replace(json.loads(released.read_text())["commit_hash"], scratch.first)
     (scratch.path / f"results/example/{scratch.first[:8]}-mxnet-1.9.1.json").write_text(stored)
     scratch.mxbench("run", "HEAD~2..HEAD", "-b", r"^mlp\.forward\('batch=256", "--machine", "example")
-    assert scratch.stored(old)["mlp.forward", "batch=256 hidden=256 layers=1"].value > 0
+    at_old = scratch.stored(old)["mlp.forward", "batch=256 hidden=256 layers=1"]
+    assert at_old.status == "n/a" and "cannot import name 'executor'" in at_old.note
     table = scratch.asv("compare", scratch.first, "HEAD").stdout
     assert re.search(r"1\.79.*ms +\| +[\d.±]+[mμ]s +\| +~?[\d.]+ +\| mlp.forward\('batch=256", table)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.core.benchmark import Case, Job
+from mxbench.core.benchmark import Case, Job, ModuleBenchmark
 from mxbench.core.measurement import WIDE
 from mxbench.run import overlapping
 from mxbench.sampling.entry import Entry, Sample
@@ -22,7 +22,6 @@ from mxbench.selection.patterns import select
 from mxbench.store.result_file import ResultFile
 from mxbench.subject.code import Code
 from mxbench.subject.project import Project
-from mxbench.suite import Suite
 from scripts.scratch import ROOT
 
 from .scratch import ONE, PREFETCHING, wait_for
@@ -38,7 +37,7 @@ def sampled(samples):
     """An entry that is given samples for as long as it asks for them."""
     launcher = types.SimpleNamespace(card=None, standing_warnings=set(), skips=lambda case: None, facts=lambda name: {})
     launcher.for_suite = lambda suite: launcher
-    entry = Entry(launcher, Job(Case(Suite("any", 1, []), {}), ["forward"]), Code(ROOT), Plan())
+    entry = Entry(launcher, Job(Case(ModuleBenchmark("any", 1, []), {}), ["forward"]), Code(ROOT), Plan())
     while entry.needs_more or entry.would_gain:
         entry.tally.samples.setdefault("forward", []).append(next(samples))
         entry.tally.visits += 1

@@ -14,13 +14,12 @@ from hypothesis import strategies as st
 from bench_models.custom_ops import constant, weighted_logistic_regression
 from bench_models.vision import yolo
 from bench_models.workload import BadInput
-from mxbench.core.benchmark import Case
+from mxbench.core.benchmark import Case, ModuleBenchmark
 from mxbench.sampling.verify import verify
 from mxbench.selection.discovery import load_suites
 from mxbench.selection.patterns import select
 from mxbench.subject.code import Code
 from mxbench.subject.project import Project
-from mxbench.suite import Suite
 from mxbench.worker.differences import error, norm_error
 from scripts.scratch import ROOT
 
@@ -152,7 +151,9 @@ def test_command_fails_when_ffbp_walks_its_cache_forwards(scratch):
 
 def test_deep_gradients_are_checked_closely_in_float64_and_by_norm_in_float32(launcher):
     checks = verify(
-        launcher, Case(Suite("mlp", 1, []), {"batch": 64, "hidden": 128, "layers": 50}), Code(MODELS)
+        launcher,
+        Case(ModuleBenchmark("mlp", 1, [], workload="mlp.executor"), {"batch": 64, "hidden": 128, "layers": 50}),
+        Code(MODELS),
     ).checks
     assert {(c.dtype, c.tolerance) for c in checks if "d_w" in c.array} == {("float64", 1e-5), ("float32", 0.05)}
     assert ("float32", 1e-4) in {(c.dtype, c.tolerance) for c in checks if "probabilities" in c.array}

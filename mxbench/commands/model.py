@@ -19,7 +19,7 @@ from ..model.largest_batch import find_largest
 from ..model.onnx_runtime import Export, check_stays_on_the_card
 from ..model.variant import Variant
 from ..profile.recording import record_alone
-from ..profile.shares import PYTHON, of_one
+from ..profile.shares import of_one
 from ..sampling.entry import Measured
 from ..sampling.launcher import Launcher
 from ..sampling.workers import Fault
@@ -94,7 +94,8 @@ def main(arguments: argparse.Namespace) -> int:
         profile = _profile(main_variant, seen.batch) if arguments.profile else None
 
     if arguments.json:
-        print_json({**as_json(machine, measured), **document, **_profile_json(profile)})
+        shares: dict[str, Any] = {key: profile[key] if profile else [] for key in ("operators", "layers")}
+        print_json({**as_json(machine, measured), **document, **shares})
     else:
         _print(machine, measured, document, _warnings(seen))
         if profile:
@@ -207,11 +208,3 @@ def _profile(variant: Variant, batch: int) -> dict[str, Any] | None:
     except Fault as fault:  # the timings are still good
         console.warn(f"There is no profile. Under the profiler, the model does not run: {fault}.")
         return None
-
-
-def _profile_json(profile: dict[str, Any] | None) -> dict[str, Any]:
-    operators = [row for row in profile["operators"] if row["name"] != PYTHON] if profile else []
-    return {
-        "profile": [{"operator": row["name"], "calls": row["calls"], "seconds": row["seconds"]} for row in operators],
-        "layers": profile["layers"] if profile else [],
-    }

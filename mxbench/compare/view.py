@@ -76,16 +76,12 @@ def _where(case: Document, key: str) -> str:
 
 
 def _varying(cases: list[Document]) -> list[str]:
-    """Of the keys that say where a case ran. A document of format 1 has neither."""
+    """List the keys that say where a case ran, and that differ. Only several cards or a cluster name a machine."""
     return [key for key in ("environment", "machine") if len({case[key] for case in cases if key in case}) > 1]
 
 
-def _suite(case: Document) -> str:
-    return case.get("suite") or case["benchmark"].rpartition(".")[0]
-
-
 def _name(case: Document) -> str:
-    return f"{_suite(case)}({shown_name(case['case'])})"
+    return f"{case['suite']}({shown_name(case['case'])})"
 
 
 def row(case: Document) -> dict[str, str]:
@@ -115,7 +111,7 @@ def notes(document: Document) -> list[str]:
         if case.get("verdict") == NEW:
             lines.append(f"new: only the head can run {_name(case)}; {shown_note(case['note'])}")
         else:
-            lines.append(f"n/a: {_suite(case)}: {shown_note(case['note'])}")
+            lines.append(f"n/a: {case['suite']}: {shown_note(case['note'])}")
     if any(case["verdict"] == INCONCLUSIVE and case.get("doubt") in FOR_MORE_PAIRS for case in document["cases"]):
         lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
     return list(dict.fromkeys([*lines, *pairing(document), *document["warnings"]]))

@@ -81,6 +81,8 @@ class Benchmark:
     only_by_name: bool = False
     # True for a user's model, which is tried with other settings of oneDNN if it fails on the CPU.
     tries_remedies: bool = False
+    # The dtype of a case that has no such parameter.
+    default_dtype: str = "float32"
 
     @property
     def steps(self) -> list[str]:
@@ -113,7 +115,7 @@ class Benchmark:
         return direction_of(self.unit(series), self.declared(series))
 
     def dtype(self, params: Params) -> str:
-        return str(params.get("dtype", "float32"))
+        return str(params.get("dtype", self.default_dtype))
 
     def case(self, params: Params) -> Case:
         lacks_backward = any(values.items() <= params.items() for values in self.forward_only)
@@ -164,6 +166,21 @@ class ClassBenchmark(Benchmark):
 
     def asv_entry(self, series: str) -> dict[str, Any]:
         return {**super().asv_entry(series), **({"code_hash": self.code_hash} if self.code_hash else {})}
+
+
+@dataclass(frozen=True)
+class ModuleBenchmark(Benchmark):
+    """A benchmark that a command makes up, such as a user's model. It calls the `build` of a module in bench_models."""
+
+    # That module, where it is not `name`.
+    workload: str | None = None
+    # Further arguments of `build`, which are no part of a case's name.
+    arguments: Params = field(default_factory=dict)
+    # Parameters that are a part of a case's name, and no arguments of `build`.
+    labels: Sequence[str] = ()
+
+    def dtype(self, params: Params) -> str:
+        return super().dtype({**self.arguments, **params})
 
 
 @dataclass(frozen=True)

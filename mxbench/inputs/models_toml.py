@@ -11,9 +11,9 @@ from typing import Any
 
 import tomli
 
+from ..core.benchmark import ModuleBenchmark
 from ..core.errors import UserError
-from ..suite import Suite
-from .checkpoint import Checkpoint, check_role, check_shape, locate
+from .checkpoint import Checkpoint, Shapes, check_role, check_shape, locate
 
 FILE_NAME = "models.toml"
 KEYS: dict[str, Any] = {
@@ -26,14 +26,14 @@ KEYS: dict[str, Any] = {
     "output": str,
     "train": bool,
 }
-# Where a graph has one of these, a batch axis, an index or a length may be read from it. Workloads that take no `roles`
-# did not do that, and so measured something else.
+# Where a graph has one of these, a batch axis, an index or a length may be read from it. Only then are the roles a part
+# of a model's version, so the stored series of all other models go on.
 DECIDES_ROLES = re.compile(
     r'"op": "\w*(RNN|Sequence|SliceChannel|Embedding|one_hot|take|pick|ROI|Proposal|CTCLoss)|"use_length": "[Tt1]'
 )
 
 
-def registered_suites(root: Path) -> list[Suite]:
+def registered_suites(root: Path) -> list[ModuleBenchmark]:
     path = root / FILE_NAME
     if not path.is_file():
         return []
@@ -48,7 +48,7 @@ def registered_suites(root: Path) -> list[Suite]:
     return [_suite(path, name, entry) for name, entry in models.items()]
 
 
-def _suite(path: Path, name: str, entry: dict[str, Any]) -> Suite:
+def _suite(path: Path, name: str, entry: dict[str, Any]) -> ModuleBenchmark:
     where = f"{path}: [models.{name}]"
     for key, value in entry.items():
         if key not in KEYS:
@@ -66,7 +66,7 @@ def _suite(path: Path, name: str, entry: dict[str, Any]) -> Suite:
     roles = {key: check_role(role, f"{where}: {key}") for key, role in entry.get("roles", {}).items()}
 
     suite = functools.partial(
-        Suite,
+        ModuleBenchmark,
         "model_" + re.sub(r"\W+", "_", name).strip("_"),
         small=[{"batch": batch} for batch in batches],
         workload="checkpoint",
@@ -78,24 +78,26 @@ def _suite(path: Path, name: str, entry: dict[str, Any]) -> Suite:
         params = path.parent / Path(entry["params"]).expanduser() if "params" in entry else None
         checkpoint = locate(path.parent / Path(entry["prefix"]).expanduser(), entry.get("epoch"), params)
         arguments = checkpoint.arguments(shapes, entry.get("output"), {})
-        if roles or _decides_roles(checkpoint.symbol) or any(0 in shape[1:] for shape in shapes.values()):
-            arguments["roles"] = roles
-        if entry.get("train"):
-            arguments["train"] = True
-        return suite(version=_version(checkpoint, arguments), arguments=arguments)
+        arguments |= {"roles": roles, "train": entry.get("train", False)}
+        return suite(version=_version(checkpoint, arguments, shapes), arguments=arguments)
     except (UserError, OSError) as error:  # this machine may lack the files, and still run everything else
         return suite(version=0, fault=f"{where}: {error}")
 
 
-def _version(checkpoint: Checkpoint, arguments: dict[str, Any]) -> str:
-    """Of what is computed, and not of where the files lie or how the JSON is laid out."""
+def _version(checkpoint: Checkpoint, arguments: dict[str, Any], given_shapes: Shapes) -> str:
+    """Hash what is computed, and not where the files lie or how the JSON is laid out."""
+    has_another_batch_axis = any(0 in shape[1:] for shape in given_shapes.values())
+    has_roles = arguments["roles"] or has_another_batch_axis or _decides_roles(checkpoint.symbol)
     meaning = [
         _digest(checkpoint.symbol),
         checkpoint.params and _digest(checkpoint.params),
-        {key: shape if "roles" in arguments else shape[1:] for key, shape in arguments["shapes"].items()},
+        {key: shape if has_roles else shape[1:] for key, shape in arguments["shapes"].items()},
         arguments["output"],
-        *([key, arguments[key]] for key in ("roles", "train") if key in arguments),
     ]
+    if has_roles:
+        meaning.append(["roles", arguments["roles"]])
+    if arguments["train"]:
+        meaning.append(["train", True])
     return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12]
 
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..core.benchmark import Case, Params
+from ..core.benchmark import Case, ModuleBenchmark, Params
 from ..core.errors import UserError
 from ..sampling.failures import held_back
 from ..sampling.launcher import Launcher
 from ..sampling.workers import Fault, Worker
-from ..suite import Suite
 from ..worker import inspect_model
 from ..worker.inspect_model import Seen
 
@@ -36,7 +35,7 @@ class Variant:
 
     def case(self, batch: int | None) -> Case:
         """None is the batch that the shape or the input has."""
-        suite = Suite(
+        suite = ModuleBenchmark(
             "model",
             1,
             small=[],

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Collection
 from pathlib import Path
 
+from ..core.benchmark import ModuleBenchmark
 from ..subject.code import Code
-from ..suite import Suite
 from ..worker import frameworks, session
 from .failures import held_back
 from .launcher import Launcher
@@ -32,7 +32,9 @@ def peaks(launcher: Launcher, framework: str, dtype: str, work: Collection[str])
 
 
 def _measure(launcher: Launcher, framework: str, what: str, dtype: str) -> float | None:
-    suite = Suite("large", 1, [], arguments={"framework": framework, "dtype": dtype, "multiplies": what == "flops"})
+    suite = ModuleBenchmark(
+        "large", 1, [], arguments={"framework": framework, "dtype": dtype, "multiplies": what == "flops"}
+    )
     with launcher.worker(framework, MATRIX_WORKLOADS) as worker:
         if what == "bytes":
             rate = 2 * 4 * COPY_SIZE**2 / _best_seconds(worker, suite, COPY_SIZE)
@@ -47,7 +49,7 @@ def _measure(launcher: Launcher, framework: str, what: str, dtype: str) -> float
     return None if is_disturbed else float(f"{rate:.4g}")
 
 
-def _best_seconds(worker: Worker, suite: Suite, size: int) -> float:
+def _best_seconds(worker: Worker, suite: ModuleBenchmark, size: int) -> float:
     worker.call(session.build, suite, {"size": size})
     worker.call(session.warm_up, "forward")
     return min(worker.call(session.sample, "forward", count=SAMPLES))

@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
-from ..core.benchmark import Case, Job
+from ..core.benchmark import Case, Job, ModuleBenchmark
 from ..sampling.launcher import Launcher
 from ..sampling.peaks import MATRIX_WORKLOADS
 from ..sampling.rounds import measure_once
-from ..suite import Suite
 from ..worker import bare
 
 PRODUCTS = 10
@@ -38,7 +37,9 @@ class KnownWorkload:
 
     def case(self, products: int = PRODUCTS, held_bytes: int = 0) -> Case:
         arguments = {"framework": self.framework, "held_bytes": held_bytes}
-        suite = Suite("products", 1, [], arguments=arguments, framework=self.framework, trains=False, audit="off")
+        suite = ModuleBenchmark(
+            "products", 1, [], arguments=arguments, framework=self.framework, trains=False, audit="off"
+        )
         return Case(suite, {"size": self.size, "products": products})
 
     def reported(self, products: int = PRODUCTS) -> float:

@@ -1,4 +1,4 @@
-"""Finding the benchmarks in a folder: asv's own discovery, and our `Steps` and `Suite`s beside it."""
+"""Finding the benchmarks in a folder: asv's own discovery, and our `Steps` beside it."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from ..core.benchmark import Benchmark, Case, FoundCases, OrdinaryBenchmark
 from ..core.direction import declared_direction
 from ..core.errors import BadInput
 from ..core.parameters import asv_names
-from ..suite import Steps, Suite, arguments_of, found_cases
+from ..suite import PassesParametersOn, Steps, arguments_of, found_cases
 from .faults import summary
 from .ordinary import benchmarks_that_load
-from .session import Folders, Session, importing_benchmarks, load, steps_of
+from .session import Folders, Session, importing_benchmarks, importing_workloads, load, steps_of
 
 OWN_METHODS = Steps.time_forward, Steps.time_forward_backward, Steps.track_gpu_memory
 
@@ -51,7 +51,8 @@ def _with_the_users_paths(session: Session, benchmark: Benchmark) -> Benchmark:
 
 
 def find_cases(session: Session, benchmark: Benchmark) -> FoundCases:
-    return found_cases(steps_of(session, benchmark))
+    with importing_workloads():
+        return found_cases(steps_of(session, benchmark))
 
 
 def least_values(session: Session, cases: list[Case]) -> list[float]:
@@ -69,7 +70,7 @@ def _declared(module: ModuleType) -> list[tuple[object, Benchmark]]:
     found: list[tuple[object, Benchmark]] = []
     for name, value in vars(module).items() if not module.__name__.rpartition(".")[2].startswith("_") else ():
         is_steps = inspect.isclass(value) and issubclass(value, Steps) and not inspect.isabstract(value)
-        if isinstance(value, Suite) or (is_steps and name[0] != "_"):
+        if is_steps and (name[0] != "_" or issubclass(value, PassesParametersOn)):
             found.append((value, value._describe(module.__name__, name)))
     return found
 

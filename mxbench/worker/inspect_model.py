@@ -10,7 +10,6 @@ from typing import Any, Collection
 import numpy as np
 
 from ..core.errors import BadInput
-from ..suite import Steps
 from .session import Session
 from .values import run_step
 
@@ -62,12 +61,18 @@ def save_inputs(session: Session, names: Collection[str], folder: str) -> dict[s
 
 
 def trace_block(session: Session, arguments: dict[str, Any]) -> dict[str, Any]:
-    return Steps.workload("gluon_block").trace(session.device, **arguments)
+    from bench_models import gluon_block
+
+    return gluon_block.trace(session.device, **arguments)
 
 
 def export_to_onnx(session: Session, arguments: dict[str, Any]) -> dict[str, Any]:
-    return Steps.workload("onnx_export").export(**arguments)
+    from bench_models import onnx_export
+
+    return onnx_export.export(**arguments)
 
 
 def onnx_work_on_the_cpu(session: Session, arguments: dict[str, Any]) -> list[str]:
-    return Steps.workload("onnx_model").work_on_the_cpu(session.device, **arguments)
+    from bench_models import onnx_model
+
+    return onnx_model.work_on_the_cpu(session.device, **arguments)

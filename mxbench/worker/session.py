@@ -15,13 +15,14 @@ import re
 import statistics
 import sys
 import time
+import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
 
-from ..core.benchmark import STEPS, Benchmark, ClassBenchmark, Params
+from ..core.benchmark import STEPS, Benchmark, ClassBenchmark, ModuleBenchmark, Params
 from ..core.errors import Missing, Skipped
-from ..suite import Steps, Suite, arguments_of
+from ..suite import PassesParametersOn, Steps, Suite, arguments_of
 from . import frameworks, random_states, reaching, timing, unawaited
 from .packages import Lender, load_package
 from .places import Places
@@ -146,29 +147,27 @@ def unload(session: Session) -> bool:
 
 
 def build(session: Session, benchmark: Benchmark, params: Params) -> Built:
-    further: Params = {}
     random_states.seed_if_asked()  # for what the benchmark's module draws as it is imported
-    if isinstance(benchmark, Suite):
-        suite = _declared(session, benchmark) if benchmark.module else benchmark
-        steps, further = suite.as_class()(), suite.arguments
-    else:
-        steps = steps_of(session, benchmark)
+    steps = steps_of(session, benchmark)
     random_states.seed_if_asked()  # for a framework that the module has loaded
     places = session.folders.places
-    return build_steps(session, steps, places.own(arguments_of(steps, params, places.shown)), further)
+    if isinstance(benchmark, ModuleBenchmark):
+        params = {name: value for name, value in params.items() if name not in benchmark.labels}
+    return build_steps(session, steps, places.own(arguments_of(steps, params, places.shown)))
 
 
 def steps_of(session: Session, benchmark: Benchmark) -> Steps:
-    return _declared(session, benchmark)()
-
-
-def _declared(session: Session, benchmark: Benchmark) -> Any:
-    """Import the class or the `Suite` that a benchmark describes."""
+    """Make an object of the class that a benchmark describes."""
+    if isinstance(benchmark, ModuleBenchmark):
+        return Suite(
+            benchmark.name, benchmark.version, [], workload=benchmark.workload, arguments=benchmark.arguments
+        )()
     assert isinstance(benchmark, ClassBenchmark)
     with importing_benchmarks():
         folder = Path(session.folders.benchmarks)
         load_package(folder.name, folder)
-        return getattr(importlib.import_module(benchmark.module), benchmark.attribute)
+        declared = getattr(importlib.import_module(benchmark.module), benchmark.attribute)
+    return declared()
 
 
 @contextlib.contextmanager
@@ -177,35 +176,58 @@ def importing_benchmarks() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        message = re.sub(r" \(/.*\)$", "", str(error))  # without the path, which may be private
-        raise Missing(f"the benchmark does not import at this commit: {message}") from error
+        raise Missing(f"the benchmark does not import at this commit: {_without_its_path(error)}") from error
 
 
-def build_steps(session: Session, steps: Steps, params: Params, further: Params | None = None) -> Built:
+@contextlib.contextmanager
+def importing_workloads() -> Iterator[None]:
+    """Treat a module of bench_models that the commit lacks as missing, unless another of them has asked for it."""
+    try:
+        yield
+    except ImportError as error:
+        importers = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if not _is_a_workloads(error.name or "") or any(map(_is_a_workloads, importers)):
+            raise
+        raise Missing(f"the workload does not import at this commit: {_without_its_path(error)}") from error
+
+
+def _is_a_workloads(module: str) -> bool:
+    return module.partition(".")[0] == "bench_models"
+
+
+def _without_its_path(error: ImportError) -> str:
+    """Give the message without the module's path, which may be private."""
+    return re.sub(r" \(/.*\)$", "", str(error))
+
+
+def build_steps(session: Session, steps: Steps, params: Params) -> Built:
     steps.device = session.device
     try:
-        workload = session.workload = steps.build(**params)
+        with importing_workloads():
+            workload = steps.build(**params)
     except NotImplementedError as error:
         raise Skipped(str(error) or "the benchmark skips it") from error
     except TypeError as error:
         unknown = re.search(r"(build|__init__)\(\) got an unexpected keyword argument '(\w+)'", str(error))
-        if unknown and unknown[2] in {**params, **(further or {})}:
+        if unknown and unknown[2] in {**params, **(steps.arguments if isinstance(steps, PassesParametersOn) else {})}:
             raise Missing(f"this commit's {steps.name} takes no {unknown[2]!r}") from error
         raise
     if not hasattr(workload, "forward_backward"):
-        session.workload = None
         raise TypeError(f"build must return a Workload, and not {type(workload).__name__}")
+    if not hasattr(workload, "check"):
+        raise Missing("this commit's bench_models is older than mxbench 1.0.0")
+    session.workload = workload
     session.framework.drain()
     unawaited.watch()
     return Built(
         trains=workload.forward_backward is not None,
-        has_reference=getattr(workload, "reference", None) is not None,
-        has_check=getattr(workload, "check", None) is not None,
-        has_inputs=getattr(workload, "inputs", None) is not None,
-        gradients_need_float64=bool(getattr(workload, "gradients_need_float64", False)),
-        deterministic=bool(getattr(workload, "deterministic", True)),
-        dtype=str(getattr(workload, "dtype", "")),
-        note=str(getattr(workload, "note", "")),
+        has_reference=workload.reference is not None,
+        has_check=workload.check is not None,
+        has_inputs=workload.inputs is not None,
+        gradients_need_float64=bool(workload.gradients_need_float64),
+        deterministic=bool(workload.deterministic),
+        dtype=str(workload.dtype),
+        note=str(workload.note),
         work={step: _work(workload, step) for step in STEPS},
         source=_source(),
     )
@@ -213,7 +235,7 @@ def build_steps(session: Session, steps: Steps, params: Params, further: Params 
 
 def _work(workload: Any, step: str) -> dict[str, float]:
     fields = {"items": "items", "flops": f"{step}_flops", "bytes": f"{step}_bytes"}
-    return {what: float(getattr(workload, name)) for what, name in fields.items() if getattr(workload, name, 0)}
+    return {what: float(getattr(workload, name)) for what, name in fields.items() if getattr(workload, name)}
 
 
 def _source() -> str:

@@ -7,12 +7,11 @@ import sys
 
 import pytest
 
-from mxbench.core.benchmark import Case
+from mxbench.core.benchmark import Case, ModuleBenchmark
 from mxbench.machine.device import choose_device
 from mxbench.sampling.launcher import Launcher
 from mxbench.sampling.sharing import SharedProcess
 from mxbench.subject.project import Project
-from mxbench.suite import Suite
 from mxbench.worker import session
 
 from .simulator import CONTEXT, MIB, logged
@@ -35,7 +34,10 @@ AFTER_ANOTHER = """
 
 def test_memory_is_given_back_and_a_time_does_not_depend_on_the_case_before(scratch, monkeypatch):
     monkeypatch.setenv("SIMGPU_TFLOPS", "1")
-    small, large = (Case(Suite("mlp", 1, []), {"batch": batch, "hidden": 2048}) for batch in (2048, 16384))
+    small, large = (
+        Case(ModuleBenchmark("mlp", 1, [], workload="mlp.executor"), {"batch": batch, "hidden": 2048})
+        for batch in (2048, 16384)
+    )
     with Launcher(Project(scratch.path), choose_device()) as launcher, contextlib.closing(SharedProcess()) as process:
         times, held, processes = [], [], set()
         for case in (small, large, small):

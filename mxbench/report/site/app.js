@@ -61,7 +61,7 @@ async function show() {
   changedMenu = null;
   if (current) Object.assign(current, { scroll: scrollY, focused });
   const { id = crypto.getRandomValues(new Uint32Array(2)).join(), scroll } = history.state ?? {};
-  const state = upToDate(Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+  const state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const name = state.view ?? "overview";
   const wasKept = kept.has(id);
   const page = kept.get(id) ?? { id, state, name, main: el("main", {}, el("h1", { tabindex: -1 }, VIEWS[name]?.title ?? "No such view")) };
