@@ -61,7 +61,7 @@ def once_a_process(steps: Steps, params: Params) -> Ready:
         try:
             _ready[key] = Ready(steps, params, device if steps.uses_gpu else Device(None))
         except Exception as error:
-            if failure_of(error).kind in ("unsupported", "missing"):
+            if failure_of(error).reason.is_not_available:
                 raise NotImplementedError(str(error)) from error
             raise
     return _ready[key]

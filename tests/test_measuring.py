@@ -162,7 +162,7 @@ def test_a_mig_slice_on_an_old_driver(monkeypatch):
     assert (card.fault, card.facts(), card.used_bytes()) == ("", {"driver": "470.1"}, None)
     (throttled,) = card.warnings(ours=1)
     assert "temperature" in throttled and card.warnings(ours=0) == {throttled, NEIGHBOUR}
-    assert "MIG slice" in why_no_counter(card)
+    assert "MIG slice" in str(why_no_counter(card))
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,15 @@ import itertools
 import re
 import signal
 import types
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mxbench.core.benchmark import Case, Job, ModuleBenchmark
-from mxbench.core.measurement import WIDE
+from mxbench.core.measurement import WIDE, Measurement
+from mxbench.core.reason import Reason
 from mxbench.run import overlapping
 from mxbench.sampling.entry import Entry, Sample
 from mxbench.sampling.gauges import DISTURBED
@@ -19,8 +21,9 @@ from mxbench.sampling.plan import Plan
 from mxbench.sampling.rounds import batches
 from mxbench.selection.discovery import load_suites
 from mxbench.selection.patterns import select
-from mxbench.store.result_file import ResultFile
+from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.code import Code
+from mxbench.subject.git import Revision
 from mxbench.subject.project import Project
 from scripts.scratch import ROOT
 
@@ -140,3 +143,16 @@ def test_a_case_that_prefetches_is_not_timed_after_a_pause(scratch):
     for number in range(3):
         scratch.commit(f"Commit {number}")
     assert all(result["value"] > 0.008 for result in scratch.json("run", "HEAD~3..HEAD", "-b", ONE)["results"])
+
+
+def test_a_stored_reason_decides_whatever_its_note_says(tmp_path):
+    file = ResultFile.open(tmp_path, "m", Where("env"), Revision("a" * 40, "Start", 0, 0, 0))
+    blank = Measurement("toy.energy", "n=1", {}, "1", "joules", "n/a", note="reworded", reason=Reason.UNREADABLE)
+    skipped = replace(blank, case="n=2", note="it needs another process", reason=Reason.UNSUPPORTED)
+    disturbed = replace(
+        blank, case="n=3", status="ok", value=1.0, reason=None, warnings=["Reworded."], is_disturbed=True
+    )
+    file.add([blank, skipped, disturbed])
+    file.save()
+    read = [(each.reason, each.is_disturbed) for each in ResultFile.load(file.path).measurements.values()]
+    assert read == [(Reason.UNREADABLE, False), (Reason.UNSUPPORTED, False), (None, True)]

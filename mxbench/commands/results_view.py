@@ -8,8 +8,9 @@ from typing import Any
 from ..core import console, errors
 from ..core.benchmark import STEPS, Case, OrdinaryBenchmark
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
+from ..core.reason import Reason
 from ..core.units import digits, readable
-from ..run.record import DOES_NOT_BUILD, OUT_OF_TIME, Outcome
+from ..run.record import Outcome
 from ..sampling.entry import Measured
 from .output import print_lines, print_table
 
@@ -23,6 +24,7 @@ def as_json(machine: Mapping[str, str], measured: Measured) -> dict[str, Any]:
             "value": r.value,
             "unit": r.unit,
             "status": r.status,
+            "reason": r.reason,
             "note": r.note or None,
             "warnings": r.warnings,
             "quartiles": r.quartiles,
@@ -193,10 +195,10 @@ def _notes(measured: Measured) -> Iterator[str]:
     for case, measurements in measured:
         timed = any(measurement.status == OK for measurement in measurements)
         for measurement in measurements:
-            if measurement.note == DOES_NOT_BUILD:
-                yield f"failed: {DOES_NOT_BUILD}"
-            elif measurement.note == OUT_OF_TIME:
-                yield f"n/a: {case}: {OUT_OF_TIME}"
+            if measurement.reason == Reason.NO_BUILD:
+                yield f"failed: {measurement.note}"
+            elif measurement.reason == Reason.OUT_OF_TIME:
+                yield f"n/a: {case}: {measurement.note}"
             elif measurement.status == FAILED:
                 yield f"failed: {case}: {measurement.note}"
             elif measurement.status == OK:
@@ -215,7 +217,7 @@ def exit_status(measured: Measured) -> int:
     by_status: Mapping[str, str] = {r.status: r.note for _, measurements in measured for r in reversed(measurements)}
     if FAILED in by_status:
         return errors.FAILED
-    if any(r.note == OUT_OF_TIME for _, measurements in measured for r in measurements):
+    if any(r.reason == Reason.OUT_OF_TIME for _, measurements in measured for r in measurements):
         return errors.UNDECIDED
     if OK not in by_status:
         raise errors.UserError(f"Nothing was measured: {by_status[NOT_AVAILABLE]}.")

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..core import console, errors
+from ..core.reason import Reason
 from ..core.units import readable
 from ..inputs.libsvm import Table, read_libsvm
 from ..machine.identity import describe_machine
@@ -79,7 +80,7 @@ def main(arguments: argparse.Namespace) -> int:
             return errors.OK
         document = _train(launcher, arguments, variables)
     except Fault as fault:
-        if fault.kind == "input":
+        if fault.reason == Reason.INPUT:
             raise errors.UserError(str(fault)) from fault
         console.complain(f"Training stopped: {fault}")
         return errors.FAILED

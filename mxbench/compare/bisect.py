@@ -19,7 +19,7 @@ from ..subject.git import Revision
 from ..subject.project import Project
 from .bisect_search import SKIPPED, SLOW, Journal, Row, classify, is_slow, key_of, restated, worst_regressions
 from .explaining import explain
-from .findings import OF_TOTAL, Findings
+from .findings import Findings
 from .jobs import count_steps
 from .pooled import compare_each, with_sides
 from .rule import REGRESSED
@@ -119,7 +119,7 @@ class Bisection:
             sides = _sides(base, head, old, new)
             for row in (row for row in rows if row["environment"] == head.environment.name):
                 case, series = steps[row["benchmark"], row["case"]]
-                work = partial(explain, case=case, series=series, by_stalls=OF_TOTAL in (row["note"] or ""))
+                work = partial(explain, case=case, series=series, by_stalls=row["of_total"])
                 explained.append({**row, **vars(with_sides(sides, its_jobs, work, row.get("machine", "")))})
         return explained
 

@@ -13,7 +13,7 @@ from .rule import INCONCLUSIVE, REGRESSED, UNCHANGED, verdict_of
 from .view import cost_ratio, worst_first
 
 SLOW, GOOD, SKIPPED = "slow", "good", "skipped"
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2
 MOST_CASES = 3  # the worst that regressed; each further one would only lengthen the search
 
 Row = Mapping[str, Any]  # a case of the gate's result

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ..core.benchmark import VALUE, Case, Job, OrdinaryBenchmark
+from ..core.reason import Reason
 from ..sampling.failures import held_back
 from ..sampling.memory import Peak
 from ..sampling.sharing import can_share
@@ -24,10 +25,12 @@ R = TypeVar("R")
 
 # On a card, a case that this many pairs have not decided may have noisy steps, and gets more turns.
 QUICK_PAIRS, STUBBORN_TURNS = 5, 3
-# By the kind of fault that two processes on one card would meet.
+DO_NOT_FIT = "the two sides do not fit on the device together, so whole processes alternated"
+# By the fault that two processes on one device would meet.
 WHY_ALTERNATE = {
-    "memory": "the two sides do not fit on the device together, so whole processes alternated",
-    "busy": "the card is in exclusive-process mode, so whole processes alternated",
+    Reason.HOST_MEMORY: DO_NOT_FIT,
+    Reason.GPU_MEMORY: DO_NOT_FIT,
+    Reason.BUSY: "the card is in exclusive-process mode, so whole processes alternated",
 }
 
 
@@ -54,7 +57,7 @@ class Comparison:
         self.case = self.job.case  # as it is run: with no backward pass where a side has none
         base, head = self.sides = self.sides[0].for_suite(self.case.suite), self.sides[1].for_suite(self.case.suite)
         if base.launcher.card and head.launcher.card and base.launcher.card.uuid == head.launcher.card.uuid:
-            self.why_alternate = WHY_ALTERNATE["busy"] if base.launcher.card.takes_one_process else ""
+            self.why_alternate = WHY_ALTERNATE[Reason.BUSY] if base.launcher.card.takes_one_process else ""
 
     @property
     def steps(self) -> list[str]:
@@ -101,7 +104,7 @@ class Comparison:
             try:
                 return work(self.sides)
             except Fault as fault:
-                if fault.kind == "timeout":
+                if fault.reason == Reason.TIMEOUT:
                     raise
                 self.is_alone = True
         return work((self.sides[0].alone(), self.sides[1].alone()))
@@ -135,14 +138,14 @@ class Comparison:
             is_certain = not sides[0].process and _lacking_steps(sides[0], self.case).keys() == in_base.keys()
             if not is_certain:  # a base that breaks only now and then, or only in a shared process, excuses nothing
                 raise broken
-        unlisted = dict.fromkeys(self.case.suite.steps, Fault("missing", "head: it does not list this case"))
+        unlisted = dict.fromkeys(self.case.suite.steps, Fault(Reason.MISSING, "head: it does not list this case"))
         in_head = unlisted if self.job.is_lost else _lacking_steps(sides[1], self.case, reached[1])
         for step, fault in in_head.items():
             if broken := _first_breakage([fault, in_base.get(step)]):
                 raise broken
-            is_lost = step not in in_base or (self.job.is_lost and in_base[step].kind != "unsupported")
+            is_lost = step not in in_base or (self.job.is_lost and in_base[step].reason != Reason.UNSUPPORTED)
             if is_lost and not allow_missing:
-                raise Fault("failed", f"{fault}, but the base runs it. If that is meant, pass --allow-missing")
+                raise Fault(Reason.FAILED, f"{fault}, but the base runs it. If that is meant, pass --allow-missing")
         self.lacking = {step: str(fault) for step, fault in (in_head | in_base).items()}
         self.differing_data = differing_data(sides, reached)
         only_in_head = in_base.keys() - in_head.keys()
@@ -172,8 +175,8 @@ class Comparison:
         try:
             turns = self._sharing(lambda sides: self._take_turns(sides, steps))
         except Fault as fault:
-            if fault.kind in WHY_ALTERNATE and not self.why_alternate:
-                self.why_alternate = WHY_ALTERNATE[fault.kind]
+            if fault.reason in WHY_ALTERNATE and not self.why_alternate:
+                self.why_alternate = WHY_ALTERNATE[fault.reason]
                 return self.run_pair(steps)
             self.fault = fault
             return None
@@ -202,7 +205,7 @@ class Comparison:
 
 def _may_be_a_lack(fault: Fault) -> bool:
     """Code that lacks what a case needs may say so, or raise anything. Too little time, memory or card is no lack."""
-    return fault.not_available or fault.kind == "failed"
+    return fault.not_available or fault.reason == Reason.FAILED
 
 
 def _first_breakage(faults: Iterable[Fault | None]) -> Fault | None:

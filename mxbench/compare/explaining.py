@@ -8,6 +8,7 @@ from typing import Any
 
 from ..core.benchmark import VALUE, Case
 from ..core.measurement import differences
+from ..core.reason import Reason
 from ..profile.recording import FEWEST_STEPS, Recording, for_profiling, record
 from ..profile.shares import of_two
 from ..sampling.plan import STALL_STEPS
@@ -63,6 +64,6 @@ def _record(sides: Sequence[Side], case: Case, step: str, fewest: int) -> list[R
                 processes.place()
             return record(processes.each, step, fewest)
     except Fault as fault:
-        if len(sides) == 1 or not sides[0].launcher.card or fault.kind == "timeout":
+        if len(sides) == 1 or not sides[0].launcher.card or fault.reason == Reason.TIMEOUT:
             raise
     return [_record([side], case, step, fewest)[0] for side in sides]

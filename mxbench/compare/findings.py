@@ -57,7 +57,7 @@ class Findings:
         """Of jobs that a pool lost, or with no `failure` had no time for."""
         blank: dict[str, Any] = dict.fromkeys(("ratio", "low", "high", "base", "head", "doubt"))
         blank |= {"verdict": FAILED if failure else INCONCLUSIVE, "note": failure or OUT_OF_TIME}
-        blank |= {"pairs": 0, "outputs": NOT_CHECKED, **vars(Explanation())}
+        blank |= {"pairs": 0, "of_total": False, "outputs": NOT_CHECKED, "has_no_outputs": False, **vars(Explanation())}
         on_card, environment = sides[1].launcher.device.gpu, sides[1].launcher.environment.name
         return Findings(
             [
@@ -99,7 +99,9 @@ class Findings:
                 "base": base,
                 "head": head,
                 "pairs": len(values[0]),
+                "of_total": result.of_total,
                 "outputs": comparison.outputs.status,
+                "has_no_outputs": comparison.outputs.are_none,
                 "note": "; ".join(dict.fromkeys(filter(None, notes))) or None,
                 **vars(Explanation()),
             }

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..core.benchmark import Case, OrdinaryBenchmark
 from ..core.measurement import FAILED, OK
+from ..core.reason import Reason
 from ..sampling.failures import held_back
 from ..sampling.tolerances import Check, Precision, worst
 from ..sampling.verify import verify
@@ -18,7 +19,6 @@ from ..worker import random_states, values
 from .sides import Side
 
 MATCH, MISMATCH, NOT_COMPARABLE, NOT_CHECKED = "match", "mismatch", "not comparable", "not checked"
-NO_OUTPUTS = "the outputs of ordinary asv benchmarks could not be compared, since they return none"
 OTHER_DRAWS = "the two sides draw different random numbers, so their inputs or weights may differ"
 BY_NORM_ALONE = "gradients were compared by their norm alone, since float64 did not run"
 
@@ -28,6 +28,7 @@ class Outputs:
     status: str
     note: str = ""
     draws_others: bool = False  # they differ, which the head's other random numbers may or may not explain
+    are_none: bool = False  # the benchmark is of a kind that returns none
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class _NotComparable(Exception):
 def compare_outputs(base: Side, head: Side, case: Case) -> Outputs:
     """The sides run one after the other, so they need not fit on the card together."""
     if isinstance(case.suite, OrdinaryBenchmark):
-        return Outputs(NOT_COMPARABLE, NO_OUTPUTS)
+        return Outputs(NOT_COMPARABLE, are_none=True)
     with tempfile.TemporaryFile() as file:  # it has no name, so a kill leaves nothing behind
         path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
         try:
@@ -92,7 +93,7 @@ def _in_float64(base: Side, head: Side, case: Case, path: str) -> Outputs:
     try:
         return _judge(_compare(head, case, saved))
     except (Fault, _NotComparable) as why:
-        if str(why) == "head: out of GPU memory":
+        if isinstance(why, Fault) and why.reason == Reason.GPU_MEMORY:
             return Outputs(MATCH, f"{BY_NORM_ALONE} ({why})")
         return Outputs(MISMATCH, f"the base runs in float64, and the head could not be held against it ({why})")
 
@@ -112,7 +113,7 @@ def _compare(head: Side, case: Case, saved: _Saved) -> list[Check]:
         worker = head.start(case, stack, **saved.changes)
         if not worker.built.deterministic or (saved.fingerprint and not worker.built.has_inputs):
             what = "gives no inputs" if worker.built.deterministic else "sets deterministic=False"
-            raise Fault("failed", f"head: it {what}, unlike the base. If that is meant, pass --ignore-outputs")
+            raise Fault(Reason.FAILED, f"head: it {what}, unlike the base. If that is meant, pass --ignore-outputs")
         if saved.fingerprint and worker.call(values.fingerprint) != saved.fingerprint:
             raise _NotComparable("the two sides have different inputs or weights")
         errors = worker.call(values.against_saved, case.suite.steps, saved.path, saved.precision.by_norm)

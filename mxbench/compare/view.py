@@ -12,13 +12,17 @@ from ..profile.view import HEADINGS, NOT_THE_MEASURED, rises
 from ..store.private_values import shown_name, shown_note
 from ..subject.public_names import shown_environment
 from .findings import NEW
-from .outputs import MATCH, NO_OUTPUTS
+from .outputs import MATCH
 from .rule import FOR_MORE_PAIRS, IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
 
 WORST_FIRST = (FAILED, REGRESSED, INCONCLUSIVE, IMPROVED, UNCHANGED)
 TEXT_COLUMNS = ("benchmark", "case", "verdict", *HEADINGS.values())
 NUMBER_OR_WORD = re.compile(r"([-+]?[\d,.]+(e[-+]\d+)?|[A-Za-zµ]+)?")  # anything else in a unit could be markup
 NOT_THE_JUDGED = NOT_THE_MEASURED.format("judged")
+NO_OUTPUTS = (
+    "Only speed and memory are judged: the outputs of ordinary asv benchmarks could not be compared, since they return "
+    "none."
+)
 PAIRING = (
     "The ratio is head over base within pairs of processes that took turns, which cancels the machine's drift. "
     "The two times are each side's median over all pairs, so their quotient can differ from it."
@@ -102,11 +106,11 @@ def row(case: Document) -> dict[str, str]:
 def notes(document: Document) -> list[str]:
     lines = []
     for case in document["cases"]:
-        if note := (case["note"] or "").removesuffix(NO_OUTPUTS).removesuffix("; "):
+        if note := case["note"]:
             outputs = "" if case["outputs"] == MATCH else f" (outputs: {case['outputs']})"
             lines.append(f"{_name(case)}: {shown_note(note)}{outputs}")
-    if any(NO_OUTPUTS in (case["note"] or "") for case in document["cases"]):
-        lines.append(f"Only speed and memory are judged: {NO_OUTPUTS}.")
+    if any(case.get("has_no_outputs") for case in document["cases"]):
+        lines.append(NO_OUTPUTS)
     for case in document["skipped"]:
         if case.get("verdict") == NEW:
             lines.append(f"new: only the head can run {_name(case)}; {shown_note(case['note'])}")

@@ -1,10 +1,11 @@
 """One series of one case: the unit in which results are measured, stored and shown."""
 
-import re
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+from .reason import Reason
 
 OK = "ok"
 NOT_AVAILABLE = "n/a"
@@ -14,8 +15,10 @@ CARD = "card_id"  # the fact that tells equal cards apart
 
 WIDEST_SPREAD = 0.1
 WIDE = "The spread stayed over ±10%, so this time is rough: measure again on an idle machine."
-# Reasons for an n/a that may be gone by the next run. They are matched by their words, which is all that is stored.
-PASSING = re.compile(r"another (process|which)|moved too seldom|NVML (does not start|gives neither)", re.IGNORECASE)
+
+
+class Disturbance(str):
+    """A warning that the card was throttled or shared while it was measured."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Measurement:
     peaks: Mapping[str, float] = field(default_factory=dict)
     queueing: float | None = None  # the share of a step in which Python queued work
     higher_is_better: bool | None = None  # as the benchmark declared it
+    reason: Reason | None = None  # why there is no value, where that is known
+    is_disturbed: bool = False  # one of the warnings is a `Disturbance`
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -66,10 +71,6 @@ class Measurement:
         """Half the distance between the quartiles, over the median."""
         return (self.quartiles[1] - self.quartiles[0]) / 2 / abs(self.value) if self.quartiles and self.value else None
 
-    @property
-    def may_pass(self) -> bool:
-        return self.status == NOT_AVAILABLE and bool(PASSING.search(self.note))
-
     def marked_if_wide(self) -> "Measurement":
         marks = {WIDE} if (self.spread or 0) > WIDEST_SPREAD else set()
         return replace(self, warnings=sorted({*self.warnings} - {WIDE} | marks))
@@ -77,7 +78,8 @@ class Measurement:
     def pooled_with(self, later: "Measurement") -> "Measurement":
         processes = self.processes + later.processes if self.processes and later.processes else None
         both = summarise([*self.samples, *later.samples])
-        return replace(later, warnings=[*self.warnings, *later.warnings], processes=processes, **both).marked_if_wide()
+        both |= {"warnings": [*self.warnings, *later.warnings], "is_disturbed": self.is_disturbed or later.is_disturbed}
+        return replace(later, processes=processes, **both).marked_if_wide()
 
     def rate(self, what: str) -> float | None:
         """Items, flops or bytes a second."""

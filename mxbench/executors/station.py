@@ -28,7 +28,9 @@ class Build:
 class Station:
     def __init__(self, device: Device, machine: Mapping[str, str]) -> None:
         self.device, self.machine = device, machine
-        self._standing_warnings = {NEIGHBOUR} if device.gpu and Card(device.gpu).has_unlisted_load() else set()
+        self._standing_warnings: set[str] = (
+            {NEIGHBOUR} if device.gpu and Card(device.gpu).has_unlisted_load() else set()
+        )
         self._launchers: dict[str, Launcher] = {}
         self._codes: dict[tuple[str, Revision | None], Code] = {}
 

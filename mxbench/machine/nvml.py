@@ -5,6 +5,7 @@ from typing import Any
 
 import pynvml
 
+from ..core.measurement import Disturbance
 from .device import Gpu
 
 # A driver before 510 lacks functions that the bindings expect. Newer bindings then raise an error of another family.
@@ -100,8 +101,8 @@ class Card:
     def warnings(self, ours: int) -> set[str]:
         """What spoils a timing now, with `ours` of our own processes on the card."""
         reasons = self._query_whole("GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons")
-        found = {
-            f"The card was throttled by {cause}: {remedy}."
+        found: set[str] = {
+            Disturbance(f"The card was throttled by {cause}: {remedy}.")
             for bit, (cause, remedy) in THROTTLES.items()
             if (reasons or 0) & bit
         }
@@ -111,7 +112,9 @@ class Card:
         return found
 
 
-NEIGHBOUR = "Another process was using the card: stop it (nvidia-smi lists it), or choose another with gpu:N."
+NEIGHBOUR = Disturbance(
+    "Another process was using the card: stop it (nvidia-smi lists it), or choose another with gpu:N."
+)
 
 
 def _text(value: str | bytes) -> str:

@@ -64,7 +64,7 @@ class Export:
             try:
                 errors = against_saved(self.variants[batch].exact(), batch, saved)
             except Fault as fault:
-                if fault.kind == "memory" and batch != batches[0]:
+                if fault.reason.is_lack_of_memory and batch != batches[0]:
                     console.warn(f"ONNX Runtime is not measured at batch {batch}: {fault}.")
                     del self.variants[batch]
                     continue

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..core.reason import Reason
 from ..sampling.failures import held_back
 from ..sampling.remedies import first_that_helps
 from ..sampling.workers import Fault
@@ -22,10 +23,10 @@ def apply(variants: Sequence[Variant], batches: Sequence[int | None]) -> list[Va
         try:
             remedy = FOR_WRONG_VALUES if tried.run_once(batch).is_wrong_in_onednn else None
         except Fault as fault:
-            if fault.kind == "timeout" and batch == batches[0]:  # which a further try would only wait for again
+            if fault.reason == Reason.TIMEOUT and batch == batches[0]:  # which a further try would only wait for again
                 with tried.blamed():
                     raise
-            if fault.kind != "failed":
+            if fault.reason != Reason.FAILED:
                 break
             remedy = _for_a_failure(tried, batch)
         if remedy:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.benchmark import Case, ModuleBenchmark, Params
 from ..core.errors import UserError
+from ..core.reason import Reason
 from ..sampling.failures import held_back
 from ..sampling.launcher import Launcher
 from ..sampling.workers import Fault, Worker
@@ -68,9 +69,9 @@ class Variant:
         try:
             yield
         except Fault as fault:
-            if fault.kind == "input":
+            if fault.reason == Reason.INPUT:
                 raise UserError(str(fault)) from fault
-            remedy = " Use a smaller batch or shape." if fault.kind == "memory" else ""
+            remedy = " Use a smaller batch or shape." if fault.reason.is_lack_of_memory else ""
             raise UserError(f"{self.name} does not run: {str(fault).rstrip('.')}.{remedy}") from fault
 
     def run_once(self, batch: int | None) -> Seen:
@@ -88,7 +89,7 @@ class Variant:
                 return self.run_once(batch)
             except Fault as fault:
                 faults.append(fault)
-                if fault.kind == "timeout":
+                if fault.reason == Reason.TIMEOUT:
                     break
         with self.blamed():
             raise faults[0]

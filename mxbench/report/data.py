@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.benchmark import exact_values, plain_label
 from ..core.direction import DECLARE_AND_RUN
-from ..store.changes import conditions_changed, is_disturbed
+from ..store.changes import conditions_changed
 from ..store.history import Point, Series, Setup, series_id
 from . import overview
 from .families import Place, places
@@ -57,7 +57,7 @@ def _point(point: Point) -> dict[str, Any]:
     if point.quartiles:
         found["quartiles"] = point.quartiles
     if point.note or point.warnings:
-        found |= {"note": point.note, "warnings": point.warnings, "disturbed": is_disturbed(point)}
+        found |= {"note": point.note, "warnings": point.warnings, "disturbed": point.is_disturbed}
     return found
 
 

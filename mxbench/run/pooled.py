@@ -8,6 +8,7 @@ from pathlib import Path
 from ..core import console
 from ..core.benchmark import Job, label_of, one_of_each_kind
 from ..core.measurement import Measurement
+from ..core.reason import Reason
 from ..executors.launcher import PoolLauncher
 from ..executors.station import Build
 from ..executors.tasks import Done, Effort, Pool, Task
@@ -32,7 +33,9 @@ class _Gathered:
     path: Path | None = None
 
     def lacks(self, place: int) -> bool:
-        return place not in self.measurements or any(each.note == OUT_OF_TIME for each in self.measurements[place])
+        return place not in self.measurements or any(
+            each.reason == Reason.OUT_OF_TIME for each in self.measurements[place]
+        )
 
 
 class PooledGroups:
@@ -125,7 +128,7 @@ class PooledGroups:
             else:
                 undone.append((jobs, machine, outcome.failure))
         for jobs, machine, failure in undone:  # by now a cluster may have named its machine
-            fault = Fault("failed", failure) if failure else Fault("unsupported", OUT_OF_TIME)
+            fault = Fault(Reason.FAILED, failure) if failure else Fault(Reason.OUT_OF_TIME, OUT_OF_TIME)
             self._leave(jobs, machine or next(iter(self._pool.machines), ""), fault)
 
     def _plan(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..core.benchmark import Benchmark, Job
 from ..core.deadline import Deadline
-from ..core.measurement import CARD, OK, WIDE, Measurement
+from ..core.measurement import CARD, NOT_AVAILABLE, OK, WIDE, Measurement
+from ..core.reason import Reason
 from ..sampling.entry import Entry, Measured, without_numbers
 from ..sampling.launcher import Launcher
 from ..sampling.plan import Plan
@@ -90,7 +91,7 @@ class Record:
 
     def measurements(self, job: Job) -> list[Measurement]:
         """What is lacking was left for want of time. An ordinary benchmark's GPU memory comes unasked."""
-        left = without_numbers(job, Fault("unsupported", OUT_OF_TIME))
+        left = without_numbers(job, Fault(Reason.OUT_OF_TIME, OUT_OF_TIME))
         asked = [self._known(job, series) or blank for series, blank in zip(job.series, left, strict=True)]
         unasked = None if "gpu_memory" in job.series else self.found.measurements.get(_key(job, "gpu_memory"))
         return [*asked, unasked] if unasked else asked
@@ -102,7 +103,8 @@ class Record:
         if key in self.found.measurements or not old or self.launcher.skips(job.case):
             return self.found.measurements.get(key)
         is_skipped = old.version == suite.stored_version(series) and old.status in self._options.skip
-        return old if is_skipped and not old.may_pass and self._has_conditions(suite, old.facts) else None
+        may_work_now = old.status == NOT_AVAILABLE and old.reason == Reason.UNREADABLE
+        return old if is_skipped and not may_work_now and self._has_conditions(suite, old.facts) else None
 
     def _has_conditions(self, suite: Benchmark, stored: Mapping[str, str]) -> bool:
         """Say whether these facts still hold. A build can take hours, so before it only those count that need none."""
@@ -142,7 +144,7 @@ class Record:
         return None
 
     def add_failed_build(self, jobs: Sequence[Job]) -> None:
-        new = [each for job in jobs for each in without_numbers(job, Fault("failed", DOES_NOT_BUILD))]
+        new = [each for job in jobs for each in without_numbers(job, Fault(Reason.NO_BUILD, DOES_NOT_BUILD))]
         self._store(new, self._options.append)
         self._note(new)
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from ..core.benchmark import Benchmark
+from ..core.reason import Reason
 from ..worker import audit
 from .workers import Fault, Worker
 
@@ -17,7 +18,7 @@ def finish_audit(worker: Worker, suite: Benchmark, step: str) -> set[str]:
     """Raises what it finds, or for a suite that only warns, returns it."""
     finding = worker.call(audit.finish, step) if suite.audit != "off" else None
     if finding and suite.audit == "fail":
-        raise Fault("failed", f'{finding}. If that is meant, give the benchmark audit = "warn"').of(worker.side)
+        raise Fault(Reason.FAILED, f'{finding}. If that is meant, give the benchmark audit = "warn"').of(worker.side)
     return {f"The step {finding}."} if finding else set()
 
 

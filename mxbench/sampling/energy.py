@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+from ..core.reason import Reason
 from ..machine.nvml import NEIGHBOUR, Card
 from ..worker import session
 from .workers import Fault, Worker
@@ -15,10 +16,14 @@ POLL_SECONDS = 0.002
 FEWEST_UPDATES = 5
 
 
-def why_no_counter(card: Card) -> str | None:
+def why_no_counter(card: Card) -> Fault | None:
     if card.is_slice:
-        return "the counter is the whole card's, and this is a MIG slice of it"
-    return (card.fault or "NVML has no energy counter for this card") if card.energy_joules() is None else None
+        return Fault(Reason.UNSUPPORTED, "the counter is the whole card's, and this is a MIG slice of it")
+    if card.fault:
+        return Fault(Reason.UNREADABLE, card.fault)
+    if card.energy_joules() is None:
+        return Fault(Reason.UNSUPPORTED, "NVML has no energy counter for this card")
+    return None
 
 
 def energy_a_step(
@@ -42,7 +47,7 @@ def energy_a_step(
         rest = max(start + WINDOW_SECONDS - time.monotonic(), SHORTEST_TIMING_SECONDS)
         (seconds,) = worker.call(session.sample, step, math.ceil(rest / warm))
     if NEIGHBOUR in warnings:
-        raise Fault("unsupported", "the counter is the whole card's, and another process was using it")
+        raise Fault(Reason.UNREADABLE, "the counter is the whole card's, and another process was using it")
     return watts(readings) * seconds
 
 
@@ -51,5 +56,5 @@ def watts(readings: Sequence[tuple[float, float | None]]) -> float:
     known = [(moment, joules) for moment, joules in readings if joules is not None]
     updates = [now for last, now in itertools.pairwise(known) if now[1] != last[1]]
     if len(updates) < FEWEST_UPDATES or updates[-1][1] <= updates[0][1]:
-        raise Fault("unsupported", "NVML's energy counter moved too seldom to be read")
+        raise Fault(Reason.UNREADABLE, "NVML's energy counter moved too seldom to be read")
     return (updates[-1][1] - updates[0][1]) / (updates[-1][0] - updates[0][0])

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core.benchmark import Case, Job, OrdinaryBenchmark
-from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement, summarise
+from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Disturbance, Measurement, summarise
 from ..core.privacy import public_text
+from ..core.reason import Reason
 from ..subject.code import Code
 from ..worker.session import Built
 from . import plan as limits
@@ -65,7 +66,7 @@ class Entry:
         self.steps = [step for step in reversed(self.case.suite.steps) if step in job.series]
         self.tally = Tally(warnings=set(self.launcher.standing_warnings) if not self.is_ordinary else set())
         hint = launcher.skips(self.case)
-        self.fault = Fault("unsupported", hint) if hint else None
+        self.fault = Fault(Reason.UNSUPPORTED, hint) if hint else None
         self._note = ON_THE_CPU if launcher.card and not self.launcher.card else ""
 
     @property
@@ -129,12 +130,12 @@ class Entry:
         if self.launcher.skips(self.case):
             return found
         facts, source = self.launcher.facts(self.case.suite.framework), self.code.digest or self.tally.built.source
-        return [replace(each, facts=facts, source=source) for each in found]
+        return [replace(each, facts=facts, source=source, is_disturbed=_is_disturbed(each)) for each in found]
 
     def _measurement(self, series: str) -> Measurement:
         tally, blank = self.tally, _blank(self.case, series)
         if series in FROM_THE_CARD and not self.launcher.card and not self.launcher.skips(self.case):
-            return _without_a_number(blank, Fault("unsupported", "it ran on the CPU"))
+            return _without_a_number(blank, Fault(Reason.UNSUPPORTED, "it ran on the CPU"))
         found = self.fault or tally.readings.get(series)
         if isinstance(found, Fault):
             return _without_a_number(blank, found)
@@ -158,6 +159,10 @@ class Entry:
         ).marked_if_wide()
 
 
+def _is_disturbed(measurement: Measurement) -> bool:
+    return any(isinstance(warning, Disturbance) for warning in measurement.warnings)
+
+
 def _kept(samples: Sequence[Sample]) -> Sequence[Sample]:
     clean = [sample for sample in samples if not sample.disturbances]
     return clean if len(clean) >= limits.FEWEST_PROCESSES else samples
@@ -168,7 +173,8 @@ def without_numbers(job: Job, fault: Fault) -> list[Measurement]:
 
 
 def _without_a_number(blank: Measurement, fault: Fault) -> Measurement:
-    return replace(blank, status=NOT_AVAILABLE if fault.not_available else FAILED, note=public_text(str(fault)))
+    status = NOT_AVAILABLE if fault.not_available else FAILED
+    return replace(blank, status=status, reason=fault.reason, note=public_text(str(fault)))
 
 
 def _blank(case: Case, series: str) -> Measurement:

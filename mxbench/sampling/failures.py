@@ -11,6 +11,7 @@ from pathlib import Path
 from ..core import console
 from ..core.errors import explain
 from ..core.privacy import redact
+from ..core.reason import Reason
 from ..worker.faults import Failure
 from ..worker.places import Places
 from . import frames
@@ -81,7 +82,9 @@ class Reporter:
     def failed(self, label: str, failure: Failure, output: str) -> None:
         """Report a failure. Our own refusals and a skipped case need no frames, unless an import went wrong."""
         chain = frames.own_chain(failure)
-        if failure.kind in ("unsupported", "missing", "input") and not frames.arose_in_an_import(chain):
+        if failure.reason in (Reason.UNSUPPORTED, Reason.MISSING, Reason.INPUT) and not frames.arose_in_an_import(
+            chain
+        ):
             self.printed(label, output)
             return
         place = frames.place_of(chain) + ("" if any(each.frames for each in chain) else failure.message)

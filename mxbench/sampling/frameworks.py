@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import UnusableCard, UserError
+from ..core.reason import Reason
 from ..machine.device import Device
 from ..machine.nvml import Card
 from ..worker import adjustments, session
@@ -66,4 +67,4 @@ def _asking(server: Server, framework: str) -> Iterator[Worker]:
         with server.worker(START_SECONDS) as worker:
             yield worker
     except Fault as fault:
-        raise UserError(str(fault) if fault.kind == "input" else f"{framework}: {fault}") from fault
+        raise UserError(str(fault) if fault.reason == Reason.INPUT else f"{framework}: {fault}") from fault

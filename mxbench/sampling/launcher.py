@@ -15,6 +15,7 @@ from ..core import console
 from ..core.benchmark import ANY_FRAMEWORK, Benchmark, Case, Job, OrdinaryBenchmark
 from ..core.errors import UserError
 from ..core.privacy import public_text, shown
+from ..core.reason import Reason
 from ..machine.device import Device
 from ..machine.identity import cpu_model
 from ..machine.locks import hold_devices
@@ -143,7 +144,11 @@ class Launcher:
         try:
             runs(self)
         except Fault as fault:
-            return first_that_helps(lambda remedy: runs(self.with_remedy(remedy))) if fault.kind == "failed" else None
+            return (
+                first_that_helps(lambda remedy: runs(self.with_remedy(remedy)))
+                if fault.reason == Reason.FAILED
+                else None
+            )
         return None
 
     def with_remedy(self, remedy: Adjustment) -> "Launcher":
@@ -273,7 +278,7 @@ class Launcher:
         its attributes."""
         suite = case.suite
         if hint := self.skips(case):
-            raise Fault("unsupported", hint)
+            raise Fault(Reason.UNSUPPORTED, hint)
         if not isinstance(suite, OrdinaryBenchmark):
             with self.worker(suite.framework, code, work=case) as worker:
                 self.build_steps(worker, case, code, changes)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..core.benchmark import Case, OrdinaryBenchmark
+from ..core.reason import Reason
 from ..core.units import readable
 from ..machine.nvml import Card
 from ..subject.code import Code
@@ -62,7 +63,7 @@ class MemoryWatch:
     def __init__(self, card: Card, is_ordinary: bool = False) -> None:
         self._card, self._baseline = card, Baseline.of(card)
         self._is_ordinary, self._hides_its_context = is_ordinary, False
-        self._found: tuple[Peak, Callable[[], None]] | Fault = Fault("unsupported", card.fault)
+        self._found: tuple[Peak, Callable[[], None]] | Fault = Fault(Reason.UNREADABLE, card.fault)
 
     def read(self, worker: Worker, step: str) -> None:
         if self._card.fault:
@@ -80,7 +81,7 @@ class MemoryWatch:
             growth, note = _LeakSearch(worker, step, gauge.read, seconds).run(self._is_ordinary)
             self._found = Peak(max(readings), "; ".join(filter(None, [gauge.note, note])), growth), gauge.confirm
         except NoReading as why:
-            self._found = Fault("unsupported", str(why))
+            self._found = Fault(Reason.UNREADABLE, str(why))
 
     def peak(self) -> Peak:
         if isinstance(self._found, Fault):
@@ -89,16 +90,16 @@ class MemoryWatch:
         try:
             confirm()
         except NoReading as why:
-            raise Fault("unsupported", str(why)) from why
+            raise Fault(Reason.UNREADABLE, str(why)) from why
         if self._hides_its_context:  # only now is it certain that the process which NVML saw was ours
-            raise NotAwaited("failed", HIDDEN_CONTEXT)
+            raise NotAwaited(Reason.FAILED, HIDDEN_CONTEXT)
         return peak
 
 
 def peak_memory(launcher: Launcher, card: Card, case: Case, code: Code) -> Peak:
     """In a process that does nothing else."""
     if card.fault:
-        raise Fault("unsupported", card.fault)
+        raise Fault(Reason.UNREADABLE, card.fault)
     watch, step = MemoryWatch(card, isinstance(case.suite, OrdinaryBenchmark)), case.suite.main_step
     with launcher.built(case, code) as worker:
         (first,) = worker.call(session.sample, step)

@@ -11,6 +11,7 @@ import random
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 
 from ..core.benchmark import Case, Job
+from ..core.reason import Reason
 from ..machine.host_memory import has_room_for_another
 from ..subject.code import Code
 from .entry import Entry
@@ -152,7 +153,7 @@ def _advance(entry: Entry, running: dict[Entry, Visit], was_alone: bool) -> list
 def _blame(entry: Entry, fault: Fault, was_alone: bool) -> None:
     """A case fails only on what it meets in a fresh process, with no other beside it. But a hang is not waited for
     twice."""
-    if was_alone or fault.kind in ("missing", "timeout"):
+    if was_alone or fault.reason in (Reason.MISSING, Reason.TIMEOUT):
         entry.fault = fault
     else:
         entry.tally.is_alone = True

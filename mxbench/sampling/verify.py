@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..core.benchmark import STEPS, Case, OrdinaryBenchmark
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK
+from ..core.reason import Reason
 from ..subject.code import Code
 from ..worker import session, values
 from .audit import begin_audit, finish_audit
@@ -39,7 +40,7 @@ def verify(launcher: Launcher, case: Case, code: Code) -> Verdict:
     except Fault as fault:
         if all(check.passes for check in checks):
             # What a workload's code lacks is a fault here: it and its cases come from the same tree.
-            return Verdict(case, NOT_AVAILABLE if fault.kind == "unsupported" else FAILED, str(fault))
+            return Verdict(case, NOT_AVAILABLE if fault.reason == Reason.UNSUPPORTED else FAILED, str(fault))
     check = worst(checks)
     if check is None:
         return Verdict(case, OK) if built.has_check else Verdict(case, FAILED, "the workload returned no array")
@@ -48,7 +49,7 @@ def verify(launcher: Launcher, case: Case, code: Code) -> Verdict:
 
 def _check_as_timed(launcher: Launcher, case: Case, code: Code, checks: list[Check]) -> session.Built:
     if isinstance(case.suite, OrdinaryBenchmark):
-        raise Fault("unsupported", "an ordinary asv benchmark has no reference")
+        raise Fault(Reason.UNSUPPORTED, "an ordinary asv benchmark has no reference")
     with launcher.built(case, code) as worker:
         precision = Precision.of(worker.built, case.dtype)
         for step in STEPS if worker.built.trains else case.suite.steps:
@@ -60,9 +61,9 @@ def _check_as_timed(launcher: Launcher, case: Case, code: Code, checks: list[Che
             worker.call(session.sample, step, math.ceil(STEPPING_SECONDS / seconds))
             finish_audit(worker, case.suite, step)
             if worker.built.has_check and (finding := worker.call(values.own_check, step)):
-                raise Fault("failed", f"{step}: {finding}")
+                raise Fault(Reason.FAILED, f"{step}: {finding}")
         if not (worker.built.has_reference or worker.built.has_check):
-            raise Fault("unsupported", "the workload has no reference")
+            raise Fault(Reason.UNSUPPORTED, "the workload has no reference")
     return worker.built
 
 

@@ -118,7 +118,7 @@ def _energy(entry: Entry, worker: Worker, read_memory: Callable[[], object]) -> 
     assert card
     if why := why_no_counter(card):
         read_memory()
-        return Fault("unsupported", why)
+        return why
     try:
         joules = energy_a_step(worker, card, step, warnings, read_memory)
     except Fault as fault:

@@ -17,8 +17,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ..core.errors import UserError
 from ..core.privacy import public_line, public_text, redact, without_values
+from ..core.reason import Reason
 from ..subject.project import PACKAGE
-from ..worker.faults import Failure, Kind, Raised, shortage_in
+from ..worker.faults import Failure, Raised, shortage_in
 from ..worker.messages import Call, Fork, Reap, receive, send
 from ..worker.session import Built, Session
 from ..worker.stacks import DUMP_AND_DIE
@@ -46,21 +47,20 @@ _is_foreground = False
 class Fault(Exception):
     """Why a worker gave no answer."""
 
-    def __init__(self, kind: Kind, message: str) -> None:
+    def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
-        self.kind = kind
+        self.reason = reason
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fault, (self.kind, str(self))
+        return Fault, (self.reason, str(self))
 
     @property
     def not_available(self) -> bool:
-        """The device or the commit lacks something, and nothing went wrong."""
-        return self.kind in ("unsupported", "missing")
+        return self.reason.is_not_available
 
     def of(self, side: str) -> "Fault":
         """Name the side that it came from, once. A side's fault is published, so it loses the folders of paths."""
-        return Fault(self.kind, f"{side}: {public_text(str(self)).removeprefix(f'{side}: ')}" if side else str(self))
+        return Fault(self.reason, f"{side}: {public_text(str(self)).removeprefix(f'{side}: ')}" if side else str(self))
 
 
 @contextlib.contextmanager
@@ -125,7 +125,9 @@ class Server:
             except (EOFError, OSError, RuntimeError) as error:
                 printed = self._output.take()
                 if reporter:
-                    reporter.failed(label, _with_stacks(Failure("failed", "the process ended"), self._stacks), printed)
+                    reporter.failed(
+                        label, _with_stacks(Failure(Reason.FAILED, "the process ended"), self._stacks), printed
+                    )
                 raise UserError(f"{self._python} did not start a worker. {_tail(printed, self.environ)}") from error
             worker = Worker(self, pid, Connection(ours.detach()), output, stacks, reporter)
             worker.take_up(label, timeout)
@@ -254,8 +256,10 @@ class Worker:
         """Report all that is known of a failure, and keep of it only the line that may be stored."""
         if self._reporter:
             self._reporter.failed(self._label, failure, output)
-        clean = without_values if failure.kind == "input" else public_line  # the remedy for bad input names its files
-        return Fault(failure.kind, clean(failure.message, self._server.environ))
+        clean = (
+            without_values if failure.reason == Reason.INPUT else public_line
+        )  # the remedy for bad input names its files
+        return Fault(failure.reason, clean(failure.message, self._server.environ))
 
     def _time_out(self, timeout: float) -> Fault:
         for number in (DUMP_AND_DIE, signal.SIGCONT):
@@ -267,13 +271,13 @@ class Worker:
             f"no answer in {timeout:g} s, so it was ended. "
             "If it is only slow, raise the benchmark's timeout, or --timeout (MXBENCH_TIMEOUT for asv)"
         )
-        return self._fault(_with_stacks(Failure("timeout", message), self._stacks), self._output.take())
+        return self._fault(_with_stacks(Failure(Reason.TIMEOUT, message), self._stacks), self._output.take())
 
     def _crash(self) -> Fault:
         code, output = self.kill(), self._output.take()
         failure = _failure_of_crash(code, output, _dump_in(self._stacks))
-        if not self._reporter and failure.kind == "failed":  # a framework does not start, which ends the command
-            return Fault("failed", f"{failure.message}. {_tail(output, self._server.environ)}".strip())
+        if not self._reporter and failure.reason == Reason.FAILED:  # a framework does not start, which ends the command
+            return Fault(Reason.FAILED, f"{failure.message}. {_tail(output, self._server.environ)}".strip())
         return self._fault(_with_stacks(failure, self._stacks), output)
 
     def finish(self) -> None:
@@ -295,7 +299,7 @@ class Worker:
 
 def _failure_of_crash(code: int, output: str, dump: str) -> Failure:
     if code == -signal.SIGKILL:
-        return Failure("failed", "the process was killed, perhaps for lack of host memory")
+        return Failure(Reason.FAILED, "the process was killed, perhaps for lack of host memory")
     names = {number.value: number.name for number in signal.Signals}
     how = f"{names.get(-code, 'a signal')} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
     if (first := re.match(r"Fatal Python error: (.+)", dump)) and first[1].lower() not in how.lower():
@@ -304,14 +308,16 @@ def _failure_of_crash(code: int, output: str, dump: str) -> Failure:
         if uncaught[1].startswith(FRAMEWORKS_OWN) and (shortage := shortage_in(uncaught[2])):
             return shortage
         how += f", on {uncaught[1]}: {uncaught[2]}"
-    return Failure("failed", f"the process ended with {how}")
+    return Failure(Reason.FAILED, f"the process ended with {how}")
 
 
 def _with_stacks(failure: Failure, stacks: int) -> Failure:
     """Add what faulthandler has written to that file."""
     dump = _dump_in(stacks)
-    ending = Raised(failure.kind, failure.message, frames_in_dump(dump, of_a_crash=failure.kind != "timeout"))
-    return Failure(failure.kind, failure.message, [ending], f"{dump}{failure.message}\n")
+    ending = Raised(
+        failure.reason.value, failure.message, frames_in_dump(dump, of_a_crash=failure.reason != Reason.TIMEOUT)
+    )
+    return Failure(failure.reason, failure.message, [ending], f"{dump}{failure.message}\n")
 
 
 def _dump_in(stacks: int) -> str:

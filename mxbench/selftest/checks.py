@@ -16,6 +16,7 @@ from ..compare.schedule import Rules
 from ..compare.sides import Side
 from ..core.benchmark import Job
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK
+from ..core.reason import Reason
 from ..core.units import readable
 from ..machine.device import short_id
 from ..sampling.memory import peak_memory
@@ -63,7 +64,7 @@ def device(workload: KnownWorkload) -> list[Check]:
 def memory(workload: KnownWorkload) -> list[Check]:
     launcher = workload.launcher
     if not launcher.card:
-        raise Fault("unsupported", "it ran on the CPU")
+        raise Fault(Reason.UNSUPPORTED, "it ran on the CPU")
     without, with_it = (
         peak_memory(launcher, launcher.card, workload.case(held_bytes=n), MATRIX_WORKLOADS) for n in (0, HELD_BYTES)
     )
@@ -135,9 +136,9 @@ def _gate(name: str, workload: KnownWorkload, extra_products: int, right: str) -
 def energy(workload: KnownWorkload) -> list[Check]:
     launcher, card = workload.launcher, workload.launcher.card
     if not card:
-        raise Fault("unsupported", "it ran on the CPU")
+        raise Fault(Reason.UNSUPPORTED, "it ran on the CPU")
     if card.watts() is None:
-        raise Fault("unsupported", "NVML gives no power reading")
+        raise Fault(Reason.UNSUPPORTED, "NVML gives no power reading")
     joules = workload.joules()
     readings: list[tuple[float, float | None]] = []
     with (

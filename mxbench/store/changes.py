@@ -14,7 +14,6 @@ from .verdicts import DECIDED, Verdict
 SMALLEST = 1.05  # as in asv's own list of regressions
 SMALLEST_JUMP = 1.1  # between two points, with no others to bear it out
 SMALLEST_ACROSS_CARDS = 1.25
-DISTURBED = ("The card was throttled", "Another process")  # how such warnings begin
 ROUGH = (".cold_start", ".energy")  # series that rest on few processes, and that the gate does not judge
 NEAR = (0, -1, 1, -2, 2)  # noise can move a detected change by this many points
 
@@ -87,7 +86,9 @@ class Change:
 
 def conditions_changed(before: Point, after: Point) -> list[str]:
     changed = [] if before.facts == after.facts else differences(before.facts, after.facts)
-    return changed + ["how it was measured"] * (before.note != after.note and None not in (before.value, after.value))
+    if before.note != after.note and None not in (before.value, after.value):
+        changed.append("how it was measured")
+    return changed
 
 
 def find_changes(series: Series, faint: bool = False) -> list[Change]:
@@ -122,12 +123,8 @@ def _changes(points: Sequence[Point], series: Series) -> list[Change]:
     return [*_between_levels(points, series), *_jumps(points, series)]
 
 
-def is_disturbed(point: Point) -> bool:
-    return any(warning.startswith(DISTURBED) for warning in point.warnings)
-
-
 def _is_disturbed_alone(points: Sequence[Point], at: int) -> bool:
-    return is_disturbed(points[at]) and sum(map(is_disturbed, points[max(0, at - 1) : at + 2])) == 1
+    return points[at].is_disturbed and sum(point.is_disturbed for point in points[max(0, at - 1) : at + 2]) == 1
 
 
 def _between_levels(points: Sequence[Point], series: Series) -> Iterator[Change]:

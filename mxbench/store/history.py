@@ -54,6 +54,7 @@ class Point(NamedTuple):
     work: Mapping[str, float]
     replaced: bool
     span: tuple[float, float] | None  # the least and greatest sample, where those of two runs or groups are pooled
+    is_disturbed: bool
 
 
 @dataclass
@@ -113,7 +114,7 @@ class Setup:
                 note, warnings = shown_note(r.note), r.warnings and list(map(shown_note, r.warnings))
                 shown = r.status, r.value, r.quartiles, note, warnings, r.facts, sys.intern(r.source)
                 work = series.points[-1].work if series.points and series.points[-1].work == r.work else r.work
-                series.points.append(Point(commit, *shown, work, replaced, span))
+                series.points.append(Point(commit, *shown, work, replaced, span, r.is_disturbed))
 
     def set_directions(self, listed: Listed) -> None:
         """Decide which way is better in each series, and word the verdicts to match, once every file is added."""

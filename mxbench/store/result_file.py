@@ -25,6 +25,7 @@ from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
 from ..core.privacy import public_facts, with_public_names
 from ..subject.git import Revision
 from . import rows
+from .codes import codes_in
 from .files import Damaged, backup_of, read_json, set_aside, write_atomically, write_json
 from .private_values import shown_name
 from .shape import LAST_DATE, check_header, check_measurement, facts_as_text, require
@@ -327,7 +328,9 @@ class ResultFile:
     def _note(self, measurement: Measurement) -> dict[str, Any]:
         optional = {
             "note": measurement.note,
+            "reason": measurement.reason,
             "warnings": measurement.warnings,
+            "is_disturbed": measurement.is_disturbed,
             "work": measurement.work,
             "source": measurement.source,
             "processes": measurement.processes,
@@ -343,7 +346,8 @@ class ResultFile:
 
     def _read_replaced(self, entry: dict[str, Any]) -> Measurement:
         quartiles = entry["quartiles"] and tuple(entry["quartiles"])
-        return Measurement(**{**entry, "facts": self._facts[entry["facts"]], "quartiles": quartiles})
+        read = {"facts": self._facts[entry["facts"]], "quartiles": quartiles, **codes_in(entry, entry["status"])}
+        return Measurement(**{**entry, **read})
 
     def _read_row(self, benchmark: str) -> Iterator[Measurement]:
         row, notes = self._row(benchmark), self._notes["cases"].get(benchmark, {})
@@ -379,6 +383,7 @@ class ResultFile:
                 peaks=note.get("peaks", {}),
                 queueing=note.get("queueing"),
                 higher_is_better=note.get("higher_is_better"),
+                **codes_in(note, status),
                 reprs=None if "unit" not in note and notes and place == (repr(case),) else place,
             )
 

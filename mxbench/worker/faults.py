@@ -1,4 +1,4 @@
-"""Turning an exception in a worker into a kind, a message and the frames that it passed through."""
+"""Turning an exception in a worker into a reason, a message and the frames that it passed through."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import re
 import sys
 import traceback
 from dataclasses import dataclass, replace
-from typing import Literal, Optional, Sequence, Tuple
+from typing import Optional, Sequence, Tuple
 
 from ..core.errors import BadInput, Missing, Skipped
+from ..core.reason import Reason
 
 # These frameworks have one class for many errors, so only the wording tells a full or a taken card from the rest.
 FRAMEWORKS = ("mxnet", "torch", "onnxruntime", "cupy", "cupy_backends", "jax", "jaxlib", "tensorflow", "numba", "warp")
@@ -25,7 +26,6 @@ LONGEST_CHAIN = 5
 # A stack inside a message: its heading, and the indented lines under that.
 STACK = re.compile(r"(Traceback \(most recent call last\):|^Stack trace.*)(\n([ \t]|\[bt\]).*)*", re.MULTILINE)
 
-Kind = Literal["unsupported", "missing", "input", "memory", "busy", "timeout", "failed"]
 Frame = Tuple[str, Optional[int], str, Optional[str]]  # the file, the line's number, the function and the line
 
 
@@ -40,9 +40,9 @@ class Raised:
 
 @dataclass(frozen=True)
 class Failure:
-    """Only the kind and a cleaned line of the message may be stored. The rest is for the terminal and the log."""
+    """Only the reason and a cleaned line of the message may be stored. The rest is for the terminal and the log."""
 
-    kind: Kind
+    reason: Reason
     message: str
     chain: Sequence[Raised] = ()  # the first cause comes first
     traceback: str = ""  # as Python prints it
@@ -56,15 +56,15 @@ def failure_of(error: BaseException) -> Failure:
 def _classified(error: BaseException) -> Failure:
     workload = sys.modules.get("bench_models.workload")  # its classes are those of the commit under test
     if isinstance(error, Missing):
-        return Failure("missing", str(error))
+        return Failure(Reason.MISSING, str(error))
     if isinstance(error, (Skipped, getattr(workload, "Unsupported", Skipped))):
-        return Failure("unsupported", str(error))
+        return Failure(Reason.UNSUPPORTED, str(error))
     if isinstance(error, (BadInput, getattr(workload, "BadInput", BadInput))):
-        return Failure("input", str(error))
+        return Failure(Reason.INPUT, str(error))
     if isinstance(error, getattr(sys.modules.get("bdb"), "BdbQuit", ())):
-        return Failure("failed", DEBUGGER_QUIT)
+        return Failure(Reason.FAILED, DEBUGGER_QUIT)
     shortage = _shortage_behind(error)
-    return shortage or Failure("failed", ": ".join(filter(None, [type(error).__name__, _without_stack(error)])))
+    return shortage or Failure(Reason.FAILED, ": ".join(filter(None, [type(error).__name__, _without_stack(error)])))
 
 
 def _shortage_behind(error: BaseException) -> Failure | None:
@@ -79,7 +79,7 @@ def _shortage_behind(error: BaseException) -> Failure | None:
         return None  # a `raise` statement of the user's, whose message stays as it is
     has_a_frameworks_type = any(_is_a_frameworks(kind.__module__) for kind in type(error).__mro__)
     if isinstance(error, MemoryError):
-        return Failure("memory", f"out of {'GPU' if has_a_frameworks_type else 'host'} memory")
+        return _out_of_memory(on_card=has_a_frameworks_type)
     # PyTorch's operators pass CUDA's errors on as a plain RuntimeError, straight into the caller's frame.
     is_plain = type(error) is RuntimeError and (is_in_a_framework or str(error).startswith(("CUDA ", "cuDNN ")))
     return shortage_in(str(error)) if has_a_frameworks_type or is_plain else None
@@ -92,11 +92,16 @@ def _is_a_frameworks(module: str) -> bool:
 def shortage_in(message: str) -> Failure | None:
     """Recognise a taken card or a lack of memory in a framework's message. Never give it a benchmark's own."""
     if BUSY.search(message):  # first, since MXNet reports it as a failed allocation
-        return Failure("busy", TAKEN)
+        return Failure(Reason.BUSY, TAKEN)
     if OUT_OF_MEMORY.search(message):
-        on_card = re.search("cuda|cublas|cudnn", message, re.IGNORECASE)
-        return Failure("memory", f"out of {'GPU' if on_card else 'host'} memory")
+        return _out_of_memory(on_card=bool(re.search("cuda|cublas|cudnn", message, re.IGNORECASE)))
     return None
+
+
+def _out_of_memory(on_card: bool) -> Failure:
+    if on_card:
+        return Failure(Reason.GPU_MEMORY, "out of GPU memory")
+    return Failure(Reason.HOST_MEMORY, "out of host memory")
 
 
 def _chain(error: BaseException | None) -> list[Raised]:
