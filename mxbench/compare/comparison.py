@@ -10,7 +10,6 @@ from ..core.benchmark import VALUE, Case, Job, OrdinaryBenchmark
 from ..core.reason import Reason
 from ..sampling.failures import held_back
 from ..sampling.memory import Peak
-from ..sampling.sharing import can_share
 from ..sampling.workers import Fault
 from ..worker import reaching, session
 from .explaining import Explanation
@@ -100,7 +99,7 @@ class Comparison:
 
     def _sharing(self, work: Callable[[Sides], R]) -> R:
         """A case fails only on what it meets in fresh processes, with no idle one beside them."""
-        if not (self.is_alone or self.why_alternate) and all(can_share(s.launcher, self.case) for s in self.sides):
+        if not (self.is_alone or self.why_alternate) and all(side.can_share(self.case) for side in self.sides):
             try:
                 return work(self.sides)
             except Fault as fault:
@@ -167,7 +166,12 @@ class Comparison:
         suite = self.case.suite
         direction = suite.direction(suite.main_step)
         return Sampling(
-            str(self.case), steps, self.run_pair, stopped=stopped, framework=suite.framework, direction=direction
+            str(self.case),
+            steps,
+            self.run_pair,
+            stopped=stopped,
+            shares=(suite.framework, suite.shared_import),
+            direction=direction,
         )
 
     def run_pair(self, steps: Sequence[str]) -> tuple[Mapping[str, Pair], float] | None:

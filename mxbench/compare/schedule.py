@@ -49,7 +49,7 @@ class Sampling:
     spent: float = 0.0
     count: int = 0  # of pairs
     stopped: bool = False
-    framework: str = ""  # cases of one framework follow each other, since they can share processes
+    shares: tuple[str, ...] = ()  # equal for cases that can share a process or a parent, which follow each other
     direction: Direction = "lower"
     lacks_only_pairs: bool = False  # a step points to a verdict, and has too few of them for one
 
@@ -102,7 +102,7 @@ class Schedule:
     def _rounds(self, samplings: Sequence[Sampling], is_due: Callable[[Sampling], bool], at_once: int = 0) -> None:
         while due := [each for each in samplings if each.pending and is_due(each) and self._fits(each)]:
             due = sorted(due, key=lambda each: each.spent)[: at_once or None]
-            for sampling in sorted(random.sample(due, len(due)), key=lambda each: each.framework):
+            for sampling in sorted(random.sample(due, len(due)), key=lambda each: each.shares):
                 if is_due(sampling) and self._fits(sampling):
                     self._advance(sampling)
                     self.after_pair()

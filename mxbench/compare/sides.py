@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.benchmark import Benchmark, Case
 from ..sampling.launcher import Launcher
-from ..sampling.sharing import SharedProcess
+from ..sampling.sharing import SharedProcess, can_share, can_share_a_parent
 from ..sampling.workers import Fault, Worker
 from ..subject.code import Code
 from ..worker.random_states import SEEDED
@@ -18,7 +18,7 @@ class Side:
     name: str  # "base" or "head"
     launcher: Launcher
     code: Code
-    process: SharedProcess | None = None  # in which it builds case after case, on a card
+    process: SharedProcess | None = None  # which its cases have in common during a round
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:
@@ -31,6 +31,10 @@ class Side:
     def was_fresh(self) -> bool:
         """Whether the latest case was its process's first."""
         return not self.process or self.process.was_fresh
+
+    def can_share(self, case: Case) -> bool:
+        """Tell whether the case can have a process or a parent in common with others."""
+        return can_share(self.launcher, case) or can_share_a_parent(self.launcher, case, self.code)
 
     def alone(self) -> "Side":
         """With a fresh process for each case, and no idle one left on the card."""

@@ -98,6 +98,11 @@ class Benchmark:
         """The step whose cold start, memory and energy are measured."""
         return self.steps[-1]
 
+    @property
+    def shared_import(self) -> str:
+        """Name the module that one parent may import for this benchmark's cases and its neighbours', if any."""
+        return ""
+
     def stored_name(self, series: str) -> str:
         return f"{self.name}.{series}"
 
@@ -188,13 +193,19 @@ class OrdinaryBenchmark(Benchmark):
     """A time_*, timeraw_*, track_*, mem_* or peakmem_*. `entry` is what asv's discovery says of it."""
 
     entry: Mapping[str, Any] = field(default_factory=dict)
+    module: str = ""  # in which asv has found it
 
     @staticmethod
-    def of(entry: Mapping[str, Any], is_timed: bool) -> OrdinaryBenchmark:
+    def of(entry: Mapping[str, Any], is_timed: bool, module: str) -> OrdinaryBenchmark:
         name, version, entry = entry["name"], entry["version"], {**entry, "is_timed": is_timed}
         settings: dict[str, Any] = {"trains": False, "audit": "off", "shares_process": False, "settable": ()}
         settings["higher_is_better"] = entry.get("higher_is_better")
-        return OrdinaryBenchmark(name, version, [], framework=ANY_FRAMEWORK, entry=entry, **settings)
+        return OrdinaryBenchmark(name, version, [], framework=ANY_FRAMEWORK, entry=entry, module=module, **settings)
+
+    @property
+    def shared_import(self) -> str:
+        """A fork would change a reading of memory, and slow a first call. Those get interpreters of their own."""
+        return self.module if self.entry["is_timed"] and self.entry.get("warmup_time") != 0 else ""
 
     @property
     def is_raw(self) -> bool:

@@ -13,7 +13,7 @@ from ..sampling.plan import Plan
 from ..worker.session import CLOCKS_SECONDS, WARM_UP_SECONDS
 
 AUDIT_STEPS = 6
-ASV_WARM_UP_SECONDS, ASV_SAMPLE_SECONDS, ASV_SAMPLES = 0.1, 0.01, 7  # its defaults, with the calibrating calls
+ASV_WARM_UP_SECONDS, ASV_SAMPLE_SECONDS, ASV_SAMPLES = 0.05, 0.01, 3  # of a process's share, on average
 USUAL_PROCESSES = {"cpu": 9, "gpu": 7}
 PILOT_WEIGHT_SECONDS = 20  # of work done, at which that counts as much as the pilot
 

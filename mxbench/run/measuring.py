@@ -49,6 +49,8 @@ class Measuring:
             self._commits_in_all -= size
             return
         forecast, first = self._forecast, records[0]
+        if not self._options.deadline.is_set:  # the first round of a module's cases tells their cost as soon
+            lacking = [job for job in lacking if not job.case.suite.shared_import]
         if (
             len(lacking) * self._commits_in_all >= FEWEST_FOR_A_PILOT[self._device.kind]
             and self._options.plan.rounds != 1

@@ -25,7 +25,7 @@ from ..subject.config import DEFAULTS
 from ..subject.environments import Environment, Pinned
 from ..subject.git import Revision
 from ..subject.project import Project
-from ..worker import discovery, ordinary, reaching, session
+from ..worker import discovery, forking, ordinary, reaching, session
 from ..worker.adjustments import Adjustment
 from ..worker.messages import Call
 from .failures import Reporter, held_back
@@ -33,7 +33,7 @@ from .frameworks import Started, start_framework
 from .remedies import first_that_helps
 from .settings import check_asked, describe_settings, is_single_threaded, ordinary_environ, worker_environ
 from .tolerances import EXACT
-from .workers import Fault, Server, Worker
+from .workers import START_SECONDS, Fault, Server, Worker
 
 DEFAULT_TIMEOUT_SECONDS = 300.0
 
@@ -84,7 +84,7 @@ class Launcher:
         self._started: dict[str, Started] = {}
         self._variants: dict[object, Launcher] = {}
         self._remedies: dict[str, Adjustment | None] = {}  # by benchmark
-        self._suite_servers: dict[Code, Server] = {}
+        self.unfit_to_fork: set[tuple[Code, str]] = set()  # the modules that sharing.py has found so
         self.peaks: dict[tuple[str, str, str], float | None] = {}  # what peaks.py has measured
         self._caches: dict[tuple[Code, str], str | Fault] = {}
         self._reached_for_caches: dict[tuple[Code, str], list[str]] = {}
@@ -226,7 +226,7 @@ class Launcher:
     def _own_facts(self, framework: str, environ: Mapping[str, str]) -> dict[str, str]:
         is_ordinary = framework == ANY_FRAMEWORK
         settings = describe_settings(environ, self.device, is_ordinary)
-        if is_ordinary and self.project.config.launch_method == "forkserver":
+        if is_ordinary and self.always_forks:
             settings["launch_method"] = "forkserver"  # MXNet's own operators have one thread after a fork
         facts = {"cpu": cpu_model(), "kernel": platform.release(), **settings}
         if (gpu := self.device.gpu) and self.card:
@@ -235,19 +235,22 @@ class Launcher:
 
     @contextlib.contextmanager
     def worker(
-        self, framework: str, code: Code, timeout: float | None = None, work: object = "The benchmarks"
+        self,
+        framework: str,
+        code: Code,
+        timeout: float | None = None,
+        work: object = "The benchmarks",
+        parent: Server | None = None,
     ) -> Iterator[Worker]:
         """Start a process that has imported the framework and has not touched the device. `work` names it if it
-        fails."""
-        benchmarks, models = str(code.benchmarks or self.project.benchmarks), str(code.models)
-        folders = session.Folders(benchmarks, models, _folder_of("asv_runner"), _folder_of("pympler"), code.places)
-        loading = framework, self.device.kind, folders
+        fails. `parent` is one from `start_parent`."""
         with contextlib.ExitStack() as stack:
-            server = self._server(framework, code, Call(discovery.preload, loading, {}), stack)
+            server = parent or self._server(framework, code, stack)
             reporter = Reporter(self.project.cache / "logs", server.environ, self.shows_output, code.places)
             timeout = timeout or self.timeout or DEFAULT_TIMEOUT_SECONDS
             worker = stack.enter_context(server.worker(timeout, reporter, self._label(work, code)))
-            worker.call(session.load, *loading)
+            if not parent:
+                worker.call(session.load, *self._loading(framework, code))
             yield worker
             if code.origin:
                 code.origin.check(worker.call(session.imported_files), worker.call(reaching.files))
@@ -258,24 +261,46 @@ class Launcher:
         settings = ", ".join(f"{name}={shown(name, value)}" for name, value in self._asked.items())
         return f"{work}{commit}" + (f" with {settings}" if settings else "")
 
-    def _server(self, framework: str, code: Code, import_suite: Call, stack: contextlib.ExitStack) -> Server:
-        """An ordinary benchmark gets a new interpreter for each process, as in asv. Workers of one parent share its
-        layout in memory, which for a call of microseconds can favour one side of a comparison in every pair."""
+    def _loading(self, framework: str, code: Code) -> tuple[str, str, session.Folders]:
+        """Give the arguments of `session.load`."""
+        benchmarks, models = str(code.benchmarks or self.project.benchmarks), str(code.models)
+        folders = session.Folders(benchmarks, models, _folder_of("asv_runner"), _folder_of("pympler"), code.places)
+        return framework, self.device.kind, folders
+
+    def _server(self, framework: str, code: Code, stack: contextlib.ExitStack) -> Server:
+        """Give an ordinary benchmark a new interpreter. Workers of one parent share its layout in memory, which for a
+        call of microseconds can favour one side of a comparison in every pair."""
         if framework != ANY_FRAMEWORK:
             return self._start(framework).server
-        python = self.environment.python(framework)
-        environ = self._start(framework).server.environ if self.device.gpu else self.environ
-        if self.project.config.launch_method != "forkserver":
-            return stack.enter_context(contextlib.closing(Server(python, environ, None)))
-        if code not in self._suite_servers:
-            server = Server(python, environ, import_suite)
-            self._suite_servers[code] = self._running.enter_context(contextlib.closing(server))
-        return self._suite_servers[code]
+        import_all = Call(discovery.preload, self._loading(framework, code), {})
+        return self._new_interpreter(import_all if self.always_forks else None, START_SECONDS, stack)
+
+    def _new_interpreter(self, preload: Call | None, patience: float, stack: contextlib.ExitStack) -> Server:
+        environ = self._start(ANY_FRAMEWORK).server.environ if self.device.gpu else self.environ
+        server = Server(self.environment.python(ANY_FRAMEWORK), environ, preload, patience)
+        return stack.enter_context(contextlib.closing(server))
+
+    @property
+    def always_forks(self) -> bool:
+        """Tell whether the configuration asks that the whole suite be imported before each worker is forked."""
+        return self.project.config.launch_method == "forkserver"
+
+    def start_parent(self, suite: Benchmark, code: Code, stack: contextlib.ExitStack) -> Server:
+        """Start an interpreter that imports an ordinary benchmark's module, and forks the workers of its cases."""
+        assert isinstance(suite, OrdinaryBenchmark)
+        if self.always_forks:
+            return self._server(ANY_FRAMEWORK, code, stack)
+        empty = stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-", ignore_cleanup_errors=True))
+        preload = Call(forking.import_module, (*self._loading(ANY_FRAMEWORK, code), suite.shared_import, empty), {})
+        return self._new_interpreter(preload, self._timeout_of_ordinary(suite), stack)
+
+    def _timeout_of_ordinary(self, suite: OrdinaryBenchmark) -> float:
+        return self.timeout or suite.entry.get("timeout") or self.project.config.default_benchmark_timeout
 
     @contextlib.contextmanager
-    def built(self, case: Case, code: Code, **changes: Any) -> Iterator[Worker]:
-        """A fresh process that has built the case. `changes` are to its parameters, or for an ordinary benchmark to
-        its attributes."""
+    def built(self, case: Case, code: Code, parent: Server | None = None, /, **changes: Any) -> Iterator[Worker]:
+        """Give a fresh process that has built the case. `changes` are to its parameters, or for an ordinary benchmark
+        to its attributes."""
         suite = case.suite
         if hint := self.skips(case):
             raise Fault(Reason.UNSUPPORTED, hint)
@@ -284,10 +309,10 @@ class Launcher:
                 self.build_steps(worker, case, code, changes)
                 yield worker
             return
-        timeout = self.timeout or suite.entry.get("timeout") or self.project.config.default_benchmark_timeout
+        timeout = self._timeout_of_ordinary(suite)
         with tempfile.TemporaryDirectory(prefix="mxbench-", ignore_cleanup_errors=True) as empty:
             folder = self._cache_folder(suite, code, timeout) if "setup_cache_key" in suite.entry else empty
-            with self.worker(suite.framework, code, timeout, case) as worker:
+            with self.worker(suite.framework, code, timeout, case, parent) as worker:
                 worker.call(ordinary.build, suite.name, case.axes, folder, changes, case.is_one_off)
                 yield worker
 

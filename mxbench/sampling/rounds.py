@@ -17,12 +17,13 @@ from ..subject.code import Code
 from .entry import Entry
 from .launcher import Launcher
 from .plan import Plan
-from .sharing import SharedProcess
+from .sharing import SharedProcess, sharing_key
 from .visit import Visit, visit
 from .workers import Fault
 
 MOST_AT_ONCE = 16  # processes that take turns on the CPU
 JOBS_ON_A_CARD = 8  # that share processes; with more, little is saved and results are stored later
+JOBS_OF_A_PARENT = 24  # likewise
 
 
 def rivalry(case: Case) -> Hashable:
@@ -38,8 +39,14 @@ def batches(jobs: Sequence[Job], on_card: bool) -> list[list[Job]]:
     for job in jobs:
         rivals.setdefault(rivalry(job.case), []).append(job)
     found: list[list[Job]] = []
+    by_module: dict[str, list[Job]] = {}  # the batch that is being filled
     for group in rivals.values():
-        if on_card and found and len(found[-1]) < JOBS_ON_A_CARD and all(map(shares_a_process, [*found[-1], *group])):
+        if module := group[0].case.suite.shared_import:
+            if module not in by_module or len(by_module[module]) >= JOBS_OF_A_PARENT:
+                by_module[module] = []
+                found.append(by_module[module])
+            by_module[module] += group
+        elif on_card and found and len(found[-1]) < JOBS_ON_A_CARD and all(map(shares_a_process, [*found[-1], *group])):
             found[-1] += group
         else:
             found.append(group)
@@ -96,7 +103,7 @@ def _one_by_one(groups: Sequence[Sequence[Entry]], process: SharedProcess) -> It
     sharers: dict[Hashable, list[Entry]] = {}
     for group in groups:
         for entry in random.sample(group, len(group)):
-            sharers.setdefault((entry.launcher, entry.case.suite.framework, entry.code), []).append(entry)
+            sharers.setdefault(sharing_key(entry.launcher, entry.case, entry.code), []).append(entry)
     for queue in sharers.values():
         queue.insert(0, queue.pop(queue.index(max(queue, key=lambda entry: entry.cold_starts_lacking))))
         for entry in queue:
@@ -105,14 +112,17 @@ def _one_by_one(groups: Sequence[Sequence[Entry]], process: SharedProcess) -> It
             try:
                 collections.deque(visit(entry, process, in_company=False), maxlen=0)
             except Fault as fault:
-                _blame(entry, fault, was_alone=process.was_fresh or entry.is_ordinary)
+                is_skipped = entry.is_ordinary and fault.not_available
+                _blame(entry, fault, was_alone=process.was_fresh or entry.tally.is_alone or is_skipped)
             if entry.tally.is_alone:
                 process.close()
             yield
 
 
 def _needs_a_fresh_process(entry: Entry) -> bool:
-    """The first always is, since a shared one cannot tell which files the case uses."""
+    """A case's first process is fresh, since a shared one cannot tell which files it uses. A forked one always is."""
+    if entry.is_ordinary:
+        return False
     visits_left = entry.fewest_visits - entry.tally.visits
     return not entry.tally.visits or entry.tally.is_alone or 0 < visits_left <= entry.cold_starts_lacking
 

@@ -1,50 +1,73 @@
-"""One process that builds case after case, because a card takes seconds to open in each."""
+"""What the cases of one round share, because it is slow to start.
+
+On a card, one process builds case after case, since the card takes seconds to open in each. The ordinary benchmarks of
+one module share a parent, which imports it once and forks a fresh worker for each case.
+"""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
-from ..core.benchmark import Case
+from ..core.benchmark import ANY_FRAMEWORK, Case
+from ..core.errors import UserError
 from ..subject.code import Code
-from ..worker import reaching, session
+from ..worker import forking, reaching, session
 from .launcher import Launcher
-from .workers import Fault, Worker
+from .workers import EXIT_SECONDS, Fault, Server, Worker
 
 
 def can_share(launcher: Launcher, case: Case) -> bool:
-    """On the CPU a process is cheap, and what malloc has seen before would change a case's time."""
+    """Tell whether a case may follow others in one process. On the CPU a process is cheap, and what malloc has seen
+    before would change a case's time."""
     return bool(launcher.card) and case.suite.shares_process
 
 
+def can_share_a_parent(launcher: Launcher, case: Case, code: Code) -> bool:
+    suite = case.suite
+    if launcher.always_forks:
+        return suite.framework == ANY_FRAMEWORK
+    is_allowed = launcher.project.config.launch_method != "spawn"
+    return is_allowed and bool(suite.shared_import) and (code, suite.shared_import) not in launcher.unfit_to_fork
+
+
+def sharing_key(launcher: Launcher, case: Case, code: Code) -> Hashable:
+    """Return a value that is equal for the cases which can share a process or a parent."""
+    return launcher, case.suite.framework, "" if launcher.always_forks else case.suite.shared_import, code
+
+
 class SharedProcess:
-    """It is started when it is first needed, and anew after a fault or for another framework or commit."""
+    """It is started when it is first needed, and anew after a fault or for another framework, module or commit."""
 
     def __init__(self) -> None:
         self._stack = contextlib.ExitStack()
-        self._open: tuple[object, Worker] | None = None
+        self._open: tuple[Hashable, Worker | Server] | None = None
         self._is_used = False
-        self.was_fresh = True  # whether the latest case was its process's first
+        self.was_fresh = True  # whether the latest case had nothing in common with another
 
     def open(self, launcher: Launcher, case: Case, code: Code) -> None:
-        """Have a process begin to open the card, unless one is there. Another can do so meanwhile."""
-        key = launcher, case.suite.framework, code
-        if not can_share(launcher, case) or (self._open and self._open[0] != key):
+        """Have a process begin to open the card or to import the module, unless one is there. Another can do so
+        meanwhile."""
+        key = sharing_key(launcher, case, code)
+        shares_a_process, shares_a_parent = can_share(launcher, case), can_share_a_parent(launcher, case, code)
+        if not (shares_a_process or shares_a_parent) or (self._open and self._open[0] != key):
             self.close()
-        if can_share(launcher, case) and not self._open:
+        if shares_a_process and not self._open:
             worker = self._stack.enter_context(launcher.worker(case.suite.framework, code))
             worker.begin(session.begin_sharing)
             self._open, self._is_used = (key, worker), False
+        elif shares_a_parent and not self._open:
+            self._open, self._is_used = (key, launcher.start_parent(case.suite, code, self._stack)), False
 
     @contextlib.contextmanager
     def built(self, launcher: Launcher, case: Case, code: Code, **changes: Any) -> Iterator[Worker]:
-        """As `Launcher.built`."""
+        """Do as `Launcher.built` does, with what can be shared."""
         self.was_fresh = True
         self.open(launcher, case, code)
-        if not self._open:
-            with launcher.built(case, code, **changes) as worker:
+        if not self._open or isinstance(self._open[1], Server):
+            with launcher.built(case, code, self._fit_parent(launcher, case, code), **changes) as worker:
                 yield worker
             return
-        (key, worker), self._open = self._open, None
+        key, worker, self._open = self._open[0], self._open[1], None
         self.was_fresh, self._is_used = not self._is_used, True
         with self._stack.pop_all() as process:  # which ends it, unless all goes well
             launcher.build_steps(worker, case, code, changes)
@@ -54,7 +77,26 @@ class SharedProcess:
             if worker.call(session.unload):
                 self._open, self._stack = (key, worker), process.pop_all()
 
+    def _fit_parent(self, launcher: Launcher, case: Case, code: Code) -> Server | None:
+        """Return the parent that is open, unless its import has made it unfit to fork."""
+        if not self._open or not isinstance(parent := self._open[1], Server):
+            return None
+        if not (self._is_used or launcher.always_forks or _is_fit_to_fork(launcher, parent)):
+            launcher.unfit_to_fork.add((code, case.suite.shared_import))
+            self.close()
+            return None
+        self.was_fresh, self._is_used = launcher.always_forks, True
+        return parent
+
     def close(self) -> None:
         self._open = None
         with contextlib.suppress(Fault):  # it died between two cases, which costs neither
             self._stack.close()
+
+
+def _is_fit_to_fork(launcher: Launcher, parent: Server) -> bool:
+    """Ask a first worker. An import that crashes or hangs is met again in an interpreter of its own, and reported."""
+    mxnet_has_one_thread = launcher.is_single_threaded and parent.environ.get("OMP_NUM_THREADS") == "1"
+    with contextlib.suppress(Fault, UserError), parent.worker(EXIT_SECONDS) as worker:
+        return worker.call(forking.is_fit_to_fork, mxnet_has_one_thread)
+    return False

@@ -36,8 +36,7 @@ Visit = Generator[int, None, None]  # it yields the process's id
 def visit(entry: Entry, process: SharedProcess, in_company: bool) -> Visit:
     tally = copy.deepcopy(entry.tally)
     if entry.is_ordinary:
-        process.close()
-        _run_ordinary(entry, tally)
+        _run_ordinary(entry, tally, process)
     else:
         yield from _run_steps(entry, tally, process, in_company)
     tally.visits += 1
@@ -136,10 +135,16 @@ def _memory_reading(entry: Entry, peak: Peak, crowded: set[str]) -> Reading:
     return Reading(peak.bytes, peak.note, crowded | leak)
 
 
-def _run_ordinary(entry: Entry, tally: Tally) -> None:
-    """asv's own loop samples it; we add the card's watch."""
+def _run_ordinary(entry: Entry, tally: Tally, process: SharedProcess) -> None:
+    """Sample an ordinary benchmark with asv's own loop, and watch the card meanwhile."""
     launcher, card, suite, step = entry.launcher, entry.launcher.card, entry.case.suite, entry.case.suite.main_step
     assert isinstance(suite, OrdinaryBenchmark)
+    if tally.is_alone:
+        process.close()
+        built = launcher.built
+    else:
+        process.open(launcher, entry.case, entry.code)  # which ends any process that has the card
+        built = functools.partial(process.built, launcher)
     baseline = Baseline.of(card) if card else None
     disturbances: set[str] = set()
 
@@ -150,11 +155,12 @@ def _run_ordinary(entry: Entry, tally: Tally) -> None:
             disturbances.update(card.warnings(ours=1))
 
     as_before = {"number": tally.number[step]} if step in tally.number else {}
-    with launcher.built(entry.case, entry.code, **{**entry.plan.attributes, **as_before}) as worker:
+    with built(entry.case, entry.code, **{**entry.plan.attributes, **as_before}) as worker:
         with worker.watched(watch, every=0.1 if card else 5):
-            result = worker.call(ordinary.run)
+            result = worker.call(ordinary.take_a_share, tally.settled.get(step, 0))
         worker.call(ordinary.tear_down)
     tally.samples.setdefault(step, []).append(Sample(result.samples, frozenset(disturbances)))
+    tally.settled.setdefault(step, tally.samples[step][-1].value)
     tally.number[step], tally.is_sampled, tally.file_bytes = result.number, result.is_sampled, result.file_bytes
     if card and tally.uses_card and entry.plan.reads_memory and not suite.is_raw and not tally.readings:
         crowded = (launcher.standing_warnings | card.warnings(ours=0)) & {NEIGHBOUR}

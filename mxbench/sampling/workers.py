@@ -77,11 +77,15 @@ def in_the_foreground() -> Iterator[None]:
 class Server:
     """The parent of fresh workers. They inherit what `preload` imports."""
 
-    def __init__(self, python: Path, environ: Mapping[str, str], preload: Call | None) -> None:
-        self._python, self.environ, self._preload = python, environ, preload
+    def __init__(
+        self, python: Path, environ: Mapping[str, str], preload: Call | None, patience: float = START_SECONDS
+    ) -> None:
+        """`patience` is the seconds that starting and the preload may take."""
+        self._python, self.environ, self._preload, self._patience = python, environ, preload, patience
         self._start()
 
     def _start(self) -> None:
+        self.printed = ""  # while it started
         self._output, self._stacks = Output(), os.memfd_create("stacks")
         self._socket, theirs = socket.socketpair()
         self._control = Connection(os.dup(self._socket.fileno()))
@@ -119,7 +123,7 @@ class Server:
                 with theirs:
                     send(self._control, Fork())
                     sendfds(self._socket, [theirs.fileno(), output.descriptor, stacks])
-                if not self._control.poll(None if _is_foreground else START_SECONDS):
+                if not self._control.poll(None if _is_foreground else self._patience):
                     raise EOFError
                 pid = receive(self._control)
             except (EOFError, OSError, RuntimeError) as error:
@@ -131,8 +135,9 @@ class Server:
                 raise UserError(f"{self._python} did not start a worker. {_tail(printed, self.environ)}") from error
             worker = Worker(self, pid, Connection(ours.detach()), output, stacks, reporter)
             worker.take_up(label, timeout)
+            self.printed += self._output.take()
             if reporter:
-                reporter.printed("The import", self._output.take())
+                reporter.printed("The import", self.printed)
             try:
                 yield worker
                 worker.finish()
@@ -255,7 +260,7 @@ class Worker:
     def _fault(self, failure: Failure, output: str) -> Fault:
         """Report all that is known of a failure, and keep of it only the line that may be stored."""
         if self._reporter:
-            self._reporter.failed(self._label, failure, output)
+            self._reporter.failed(self._label, failure, self._server.printed + output)
         clean = (
             without_values if failure.reason == Reason.INPUT else public_line
         )  # the remedy for bad input names its files

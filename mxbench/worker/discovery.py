@@ -34,9 +34,7 @@ def discover(session: Session, skips_broken: bool = False) -> list[Benchmark]:
         declared = {id(value): found for module in modules for value, found in _declared(module)}
         listed = benchmarks_that_load(root) if skips_broken else disc_benchmarks(root)
         ordinary = [found for found in listed if getattr(found.func, "__func__", 0) not in OWN_METHODS]
-        by_name = {
-            each.name: OrdinaryBenchmark.of(_entry(each), hasattr(each, "benchmark_timing")) for each in ordinary
-        }
+        by_name = {each.name: _described(each) for each in ordinary}
     except Exception as error:
         files = [frame.filename for frame in traceback.extract_tb(error.__traceback__) if root in frame.filename]
         where = files[-1] if files else getattr(error, "filename", root)
@@ -73,6 +71,12 @@ def _declared(module: ModuleType) -> list[tuple[object, Benchmark]]:
         if is_steps and (name[0] != "_" or issubclass(value, PassesParametersOn)):
             found.append((value, value._describe(module.__name__, name)))
     return found
+
+
+def _described(benchmark: Any) -> OrdinaryBenchmark:
+    module = next(filter(inspect.ismodule, benchmark._attr_sources), None)
+    is_timed = hasattr(benchmark, "benchmark_timing")
+    return OrdinaryBenchmark.of(_entry(benchmark), is_timed, module.__name__ if module else "")
 
 
 def _entry(benchmark: Any) -> dict[str, Any]:

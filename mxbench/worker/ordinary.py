@@ -10,6 +10,7 @@ import math
 import numbers
 import os
 import pickle
+import random
 import re
 import tempfile
 import textwrap
@@ -28,6 +29,10 @@ from .session import CLOCKS_SECONDS, Built, Session, buffer_output, importing_be
 CACHE_FILE = "cache.pickle"  # asv's name for it, in the folder where setup_cache ran
 PACING = ("warmup_time", "repeat", "sample_time")  # with which a benchmark says how it is to be sampled
 ASV_WARM_UP_SECONDS = 0.1
+SHORT_WARM_UP_SECONDS = 0.02  # which is enough if the call is by then as fast as in the case's first process
+AS_FAST = 1.1
+# A process takes samples for this long after its first, and this many at most. The other processes take the rest.
+SHARE_SECONDS, MOST_IN_A_SHARE = 0.015, 6
 # Has a timeraw_*'s interpreter say, as it ends, what it imported.
 RAW_PRELUDE = """
 import atexit, sys
@@ -125,11 +130,30 @@ class Ordinary:
             return Result([_number(sample) for sample in result["samples"]], int(result["number"] or 1))
         return Result([_number(result)], is_sampled=False, file_bytes=_file_bytes())
 
+    def take_a_share(self, known: float) -> Result:
+        """Take this process's part of the samples that asv would take in two. A benchmark that says how it is sampled
+        gets asv's whole loop. `known` is the seconds of a warm call in an earlier process, or 0."""
+        if not self._is_timed or self._is_paced:
+            return self.run()
+        seconds = ASV_WARM_UP_SECONDS
+        if 0 < known < SHORT_WARM_UP_SECONDS:
+            is_warm = self._first_sample(SHORT_WARM_UP_SECONDS).samples[0] <= AS_FAST * known
+            seconds = 0 if is_warm else seconds - SHORT_WARM_UP_SECONDS
+        first = self._first_sample(seconds)
+        if first.number * first.samples[0] > SHARE_SECONDS:
+            return first
+        rest = self.run(warmup_time=0, number=first.number, repeat=(1, MOST_IN_A_SHARE, SHARE_SECONDS))
+        return Result([*first.samples, *rest.samples], first.number)
+
+    def _first_sample(self, warm_up_seconds: float) -> Result:
+        """Keep asv's own time limit, past which it would take a call of the warm-up for the sample."""
+        return self.run(warmup_time=warm_up_seconds, repeat=(1, 1, self._repeat().seconds))
+
     def warm_up(self, at_least: float) -> FirstSample:
         """Run asv's loop as far as its first sample. `at_least` applies unless the benchmark has a warmup_time."""
         repeat, seconds = self._repeat(), self._attributes["warmup_time"]
         seconds = seconds if seconds >= 0 else max(at_least, ASV_WARM_UP_SECONDS)
-        result = self.run(warmup_time=seconds, repeat=(1, 1, repeat.seconds))
+        result = self._first_sample(seconds)
         is_fixed = self._is_paced or self._attributes["number"] or result.number == 1
         self._number = result.number if is_fixed else 0
         return FirstSample(_readable(result.samples[0]), result.number, repeat if self._is_paced else None, seconds > 0)
@@ -223,6 +247,8 @@ def build(
 ) -> Built:
     """`attributes` override the benchmark's own, as `asv run -a` does."""
     os.chdir(folder)
+    if session.random_state:
+        random.setstate(session.random_state)
     benchmark = _find(session, name, attributes)
     names = session.folders.places.shown(asv_names(benchmark))
     by_name = [
@@ -251,6 +277,11 @@ def build(
 
 def run(session: Session) -> Result:
     return session.ordinary.run()
+
+
+def take_a_share(session: Session, known: float) -> Result:
+    """Never shorten the warm-up on a card, whose clocks need the time."""
+    return session.ordinary.take_a_share(known if session.device == "cpu" else 0)
 
 
 def warm_up(session: Session) -> FirstSample:

@@ -1,6 +1,6 @@
 """A process that has run nothing, and forks a fresh worker on request.
 
-It can be told to import a framework first, so that workers need not. That import does not start CUDA.
+It can be told to import a framework or a module of benchmarks first, so that workers need not.
 """
 
 from __future__ import annotations
@@ -31,13 +31,14 @@ def serve(descriptor: int, stacks: int, parent: int) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # a crash would lose what is still in the buffer
     control = Connection(descriptor)
-    server, workers = os.getpid(), set()
+    server, workers, session = os.getpid(), set(), Session()
     with contextlib.suppress(EOFError, OSError):
         while True:
             request = receive(control)
             if isinstance(request, Call):
-                with contextlib.suppress(Exception):  # the first worker meets the same fault, and reports it
-                    request.function(Session(), *request.positional, **request.named)
+                with contextlib.suppress(Exception, SystemExit):  # a worker meets the same fault, and reports it
+                    request.function(session, *request.positional, **request.named)
+                _flush()
                 gc.collect()
                 gc.freeze()  # a collection in a worker would otherwise copy every inherited page
                 continue
@@ -54,7 +55,7 @@ def serve(descriptor: int, stacks: int, parent: int) -> None:
             if pid == 0:
                 control.close()
                 dump_into(its_stacks)
-                _work(Connection(channel), output, server)
+                _work(Connection(channel), output, server, session)
             for received in (channel, output, its_stacks):
                 os.close(received)
             workers.add(pid)
@@ -62,7 +63,7 @@ def serve(descriptor: int, stacks: int, parent: int) -> None:
     leave(0)
 
 
-def _work(channel: Connection, output: int, server: int) -> NoReturn:
+def _work(channel: Connection, output: int, server: int, session: Session) -> NoReturn:
     """Answer each Call with its result or a Failure, until None arrives."""
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -74,7 +75,6 @@ def _work(channel: Connection, output: int, server: int) -> NoReturn:
         os.dup2(output, 2)
     os.set_inheritable(channel.fileno(), False)
     os.register_at_fork(after_in_child=channel.close)  # a child that held it open would make a crash look like a hang
-    session = Session()
     try:
         for call in iter(lambda: receive(channel), None):
             try:

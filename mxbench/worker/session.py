@@ -75,6 +75,8 @@ class Session:
     device = "cpu"
     loaded_for, loaded_until = 0.0, 0.0  # seconds of warm steps with no long pause, and when the last step ended
     modes: object = None  # what `_modes` gave before the first case
+    is_fit_to_fork = False  # this and the next are set by forking.py, in a parent that has imported a module
+    random_state: Any = None  # of the module `random`, which a fork would seed anew
 
     def __init__(self) -> None:
         self.early: dict[str, list[dict[str, Any]]] = {}  # by step, what audit.py saw of its first calls

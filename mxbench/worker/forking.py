@@ -1,0 +1,57 @@
+"""Importing a module of benchmarks once, in a parent that then forks a worker for each of its cases.
+
+A fork copies only the calling thread, shares every open file, and cannot use the parent's CUDA. So a parent is used
+only if the import has left none of those behind. Otherwise each worker imports the module itself.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import random
+import sys
+import threading
+from pathlib import Path
+
+from .frameworks import waiting
+from .procfs import children_of, threads_of
+from .session import Folders, Session, load
+
+
+def import_module(session: Session, framework: str, device: str, folders: Folders, module: str, cwd: str) -> None:
+    """Run in the parent. A module that raises leaves it unfit, so the error is met and reported by a worker."""
+    descriptors = _open_descriptors()
+    load(session, framework, device, folders)
+    from asv_runner._aux import update_sys_path
+
+    importlib.import_module("asv_runner.discovery")
+    os.chdir(cwd)
+    update_sys_path(folders.benchmarks)
+    importlib.import_module(module)
+    session.random_state = random.getstate()
+    session.is_fit_to_fork = _open_descriptors() <= descriptors and not _has_started_cuda() and _has_one_thread()
+
+
+def is_fit_to_fork(session: Session, mxnet_has_one_thread: bool) -> bool:
+    """Answer in a worker, for its parent. MXNet's fork handler leaves a child with one thread of each kind."""
+    return session.is_fit_to_fork and (mxnet_has_one_thread or "mxnet" not in sys.modules)
+
+
+def _open_descriptors() -> set[str]:
+    return {path.name for path in list(Path("/proc/self/fd").iterdir()) if os.path.lexists(path)}
+
+
+def _has_started_cuda() -> bool:
+    driver = waiting.driver()
+    return bool(driver and driver.is_started())
+
+
+def _has_one_thread() -> bool:
+    """Count after a trial fork, at which a library such as OpenBLAS ends its pool, to start it again when needed."""
+    if threading.active_count() > 1 or children_of(os.getpid()):
+        return False
+    child = os.fork()
+    if not child:
+        os._exit(0)
+    os.waitpid(child, 0)
+    return len(threads_of(os.getpid())) == 1
