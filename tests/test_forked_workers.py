@@ -9,7 +9,7 @@ from .leaks import set_up
 
 # It notes each import, and in each process the parent and what the module drew.
 NOTING = """
-import json, os, random, time
+import gc, json, os, random, time
 def note(*what):
     with open(os.environ["EVENTS"], "a") as file:
         print(json.dumps(what), file=file)
@@ -21,6 +21,7 @@ class Cases:
     params = [1, 2, 3]
     {attributes}
     def setup(self, n):
+        assert not gc.get_freeze_count()
         assert used in ([], [n]), "another case has run in this process"
         if not used:
             used.append(n)

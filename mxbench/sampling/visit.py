@@ -160,7 +160,7 @@ def _run_ordinary(entry: Entry, tally: Tally, process: SharedProcess) -> None:
             result = worker.call(ordinary.take_a_share, tally.settled.get(step, 0))
         worker.call(ordinary.tear_down)
     tally.samples.setdefault(step, []).append(Sample(result.samples, frozenset(disturbances)))
-    tally.settled.setdefault(step, tally.samples[step][-1].value)
+    tally.settled[step] = min(sample.value for sample in tally.samples[step])
     tally.number[step], tally.is_sampled, tally.file_bytes = result.number, result.is_sampled, result.file_bytes
     if card and tally.uses_card and entry.plan.reads_memory and not suite.is_raw and not tally.readings:
         crowded = (launcher.standing_warnings | card.warnings(ours=0)) & {NEIGHBOUR}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
+import gc
 import itertools
 import math
 import numbers
@@ -29,7 +30,7 @@ from .session import CLOCKS_SECONDS, Built, Session, buffer_output, importing_be
 CACHE_FILE = "cache.pickle"  # asv's name for it, in the folder where setup_cache ran
 PACING = ("warmup_time", "repeat", "sample_time")  # with which a benchmark says how it is to be sampled
 ASV_WARM_UP_SECONDS = 0.1
-SHORT_WARM_UP_SECONDS = 0.02  # which is enough if the call is by then as fast as in the case's first process
+SHORT_WARM_UP_SECONDS = 0.02  # which is enough if the call is by then as fast as in the case's fastest process so far
 AS_FAST = 1.1
 # A process takes samples for this long after its first, and this many at most. The other processes take the rest.
 SHARE_SECONDS, MOST_IN_A_SHARE = 0.015, 6
@@ -249,6 +250,7 @@ def build(
     os.chdir(folder)
     if session.random_state:
         random.setstate(session.random_state)
+    gc.unfreeze()  # a benchmark that collects garbage is to meet what its parent has imported, as in asv
     benchmark = _find(session, name, attributes)
     names = session.folders.places.shown(asv_names(benchmark))
     by_name = [
