@@ -123,6 +123,7 @@ def write_gate(path):
     def case(benchmark, verdict, base, head, *interval, unit="seconds", **more):
         bounds = dict(zip(("ratio", "low", "high"), interval or [None] * 3, strict=True))
         named = {"benchmark": benchmark, "case": "batch=1", "unit": unit, "verdict": verdict, "outputs": "match"}
+        named["suite"] = benchmark.partition(".")[0]
         return {**named, "base": base, "head": head, "pairs": 6, "note": None, **bounds, **more}
 
     def rise(name):

@@ -282,16 +282,16 @@ def test_bad_registrations(tmp_path, extra, message):
 
 
 def test_the_series_of_a_released_registration_goes_on_unless_its_meaning_changed(tmp_path):
-    """The version is the one that 19b748e gives. That release seeded the second graph's ids as floats."""
+    """The first version is the one that 19b748e gives, and the others are those of 53cbcf2."""
     nodes = [{"op": "null", "name": "data", "inputs": []}, {"op": "relu", "name": "r", "inputs": [[0, 0, 0]]}]
     (tmp_path / "m-symbol.json").write_text(json.dumps({"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0, 0]]}))
     register(tmp_path, "m")
     (suite,) = registered_suites(tmp_path)
-    assert (suite.version, "roles" in suite.arguments) == ("f01884d7780f", False)
+    assert suite.version == "f01884d7780f"
     register(tmp_path, "m", "train = true")
-    assert registered_suites(tmp_path)[0].version != suite.version
+    assert registered_suites(tmp_path)[0].version == "79b7826d5702"
     change_text(tmp_path / "m", "-symbol.json", lambda content: content.replace(b"relu", b"one_hot"))
-    assert registered_suites(tmp_path)[0].arguments["roles"] == {}  # which older workloads refuse
+    assert registered_suites(tmp_path)[0].version == "390858cba355"
 
 
 def test_the_profiler_is_given_no_file_that_exists(monkeypatch):

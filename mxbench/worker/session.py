@@ -190,6 +190,8 @@ def importing_workloads() -> Iterator[None]:
         importers = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
         if not _is_a_workloads(error.name or "") or any(map(_is_a_workloads, importers)):
             raise
+        if isinstance(error, ModuleNotFoundError):
+            raise Missing(f"this commit has no {error.name}") from error
         raise Missing(f"the workload does not import at this commit: {_without_its_path(error)}") from error
 
 
