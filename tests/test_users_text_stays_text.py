@@ -43,7 +43,7 @@ def test_a_unit_stays_text_everywhere(scratch):
 @given(st.lists(st.sampled_from([*"<>[]()*_`|\\&#@~!:=- \n\r", "a", "b", "www.", "img"])).map("".join))
 def test_no_text_of_a_users_is_markup(text):
     numbers = {"base": 1, "head": 1, "ratio": 1, "low": 1, "high": 1, "pairs": 9}
-    case = {**numbers, "benchmark": "b.t", "case": text, "unit": text, "note": text, "outputs": "match"}
+    case = {**numbers, "benchmark": "b.t", "suite": "b.t", "case": text, "unit": text, "note": text, "outputs": "match"}
     sides = {side: {"label": text, "gpu": None} for side in ("base", "head")}
     empty = {key: [] for key in ("differences", "cold_starts", "skipped", "warnings")}
     assert_is_text(view.markdown({**sides, **empty, "threshold": 2, "cases": [{**case, "verdict": "unchanged"}]}))

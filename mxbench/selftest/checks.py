@@ -123,7 +123,7 @@ def gate_slowdown(workload: KnownWorkload) -> list[Check]:
 
 def _gate(name: str, workload: KnownWorkload, extra_products: int, right: str) -> Check:
     with tempfile.TemporaryDirectory() as head:
-        shutil.copy(MATRIX_WORKLOADS.models / "products.py", head)
+        shutil.copytree(MATRIX_WORKLOADS.models, head, dirs_exist_ok=True)
         Path(head, "__init__.py").write_text(f"EXTRA_PRODUCTS = {extra_products}\n")
         sides = Side("base", workload.launcher, MATRIX_WORKLOADS), Side("head", workload.launcher, Code(Path(head)))
         (case,) = compare(sides, [Job(workload.case(), ["forward"])], GATE).cases

@@ -6,14 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .timed_only import TimedOnly
+
 
 @dataclass(frozen=True)
-class Large:
-    """The part of a Workload that timing needs."""
-
+class Large(TimedOnly):
     forward: Callable[[], Mapping[str, Any]]
-    forward_backward: None = None
-    close: None = None
 
 
 def build(device: str, *, framework: str, dtype: str, size: int, multiplies: bool) -> Large:

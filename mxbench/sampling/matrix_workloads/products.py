@@ -7,18 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import EXTRA_PRODUCTS
+from .timed_only import TimedOnly
 
 
 @dataclass(frozen=True)
-class Products:
-    """The part of a Workload that timing needs."""
-
+class Products(TimedOnly):
     forward: Callable[[], Mapping[str, Any]]
     read_back: Callable[[], float]  # copies a value of the result to the host, which has to wait for it
     device: str  # "cpu" or "gpu", as the framework says of the result
     held: Any
-    forward_backward: None = None
-    close: None = None
 
 
 def build(device: str, *, framework: str, size: int, products: int, held_bytes: int = 0) -> Products:
