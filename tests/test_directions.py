@@ -223,7 +223,7 @@ def test_verdicts_with_and_without_a_direction(story, tmp_path, visit, name, ver
     path.with_name(f"{story.change[:8]}.verdicts").write_text(json.dumps(stored))
     sides = {side: {"label": side, "gpu": None} for side in ("base", "head")}
     empty = {key: [] for key in ("differences", "cold_starts", "skipped", "warnings")}
-    copy.write("gate.json", json.dumps({**sides, **empty, "threshold": 2, "cases": [case]}))
+    copy.write("gate.json", json.dumps({**sides, **empty, "threshold": 2, "cases": [{**case, "suite": benchmark}]}))
 
     site = copy.path / copy.mxbench("report", "--gate", "gate.json").stdout.strip()
     page = visit(site)
