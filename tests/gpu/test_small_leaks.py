@@ -53,7 +53,7 @@ FLAGS = "--head-env", f"LEAK={64 * 1024}", "--threshold", 100, "--budget", 2
 
 
 def leaking(document):
-    return [case["benchmark"] for case in document["cases"] if "head: GPU memory grows" in case["note"]]
+    return [case["benchmark"] for case in document["cases"] if "head: GPU memory grows" in (case["note"] or "")]
 
 
 @pytest.mark.slow
