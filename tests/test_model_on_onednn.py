@@ -87,3 +87,13 @@ def test_a_registered_model_that_fails_on_onednn_is_measured_and_gated_without_i
     assert "The model ran with MXNET_MKLDNN_ENABLED=0, since it fails on oneDNN." in results[-1]["warnings"]
     (case,) = scratch.json("gate", "HEAD", "-b", r"model_up\.forward", "--threshold", "200")["cases"]
     assert case["outputs"] == "match" and "MXNET_MKLDNN_ENABLED=0" in case["settings"]
+
+
+def test_a_remedy_does_not_hide_that_the_head_has_broken_a_registered_model(scratch):
+    write(scratch.path / "m", classifier(), {"data": PICTURES})
+    (scratch.path / "models.toml").write_text(
+        '[models.net]\nprefix = "m"\nbatch = 2\nshapes = { data = [1, 3, 8, 8] }\n'
+    )
+    scratch.edit("bench_models/on_mxnet.py", "    def forward(self) -> Arrays:\n", FAILS_WHEN_FUSED)
+    (case,) = scratch.json("gate", "HEAD", "-b", r"model_net\.forward", "--threshold", "200", status=1)["cases"]
+    assert case["verdict"] == "failed" and "the base needs none" in case["note"]

@@ -54,6 +54,7 @@ class Comparison:
 
     def __post_init__(self) -> None:
         self.case = self.job.case  # as it is run: with no backward pass where a side has none
+        self._as_given = self.sides
         base, head = self.sides = self.sides[0].for_suite(self.case.suite), self.sides[1].for_suite(self.case.suite)
         if base.launcher.card and head.launcher.card and base.launcher.card.uuid == head.launcher.card.uuid:
             self.why_alternate = WHY_ALTERNATE[Reason.BUSY] if base.launcher.card.takes_one_process else ""
@@ -92,10 +93,18 @@ class Comparison:
             self.lacking = dict.fromkeys(self.job.series, hint)
             return
         try:
+            self._check_the_remedy()
             with held_back():  # a base that cannot run a new case is no failure
                 self._sharing(lambda sides: self._examine(sides, compares_outputs, allow_missing))
         except Fault as fault:
             self.fault = fault
+
+    def _check_the_remedy(self) -> None:
+        """Fail a head that runs only with a remedy for oneDNN, where the base needs none."""
+        suite, (base, head) = self.case.suite, self._as_given
+        has_a_remedy = suite.tries_remedies and self.sides[1].launcher is not head.launcher
+        if has_a_remedy and not base.launcher.find_remedy(suite, base.code):
+            raise Fault(Reason.FAILED, "head: it runs only with other settings of oneDNN, and the base needs none")
 
     def _sharing(self, work: Callable[[Sides], R]) -> R:
         """A case fails only on what it meets in fresh processes, with no idle one beside them."""

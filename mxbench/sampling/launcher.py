@@ -128,16 +128,16 @@ class Launcher:
         if self.card:
             return self if suite.uses_gpu else self.variant(replace(self.device, gpu=None), {})
         if suite.tries_remedies and suite.framework in self._started and suite.name not in self._remedies:
-            self._remedies[suite.name] = self._find_remedy(suite)
+            self._remedies[suite.name] = self.find_remedy(suite, Code(self.project.working_models))
         return self.with_remedy(remedy) if (remedy := self._remedies.get(suite.name)) else self
 
     @held_back()
-    def _find_remedy(self, suite: Benchmark) -> Adjustment | None:
-        """Take two steps of each case, since oneDNN can fail at the second."""
+    def find_remedy(self, suite: Benchmark, code: Code) -> Adjustment | None:
+        """Find a variable that lets a failing model run. Each case takes two steps, since the second can fail."""
 
         def runs(launcher: Launcher) -> bool:
             for case in suite.cases("small"):
-                with launcher.built(case, Code(self.project.working_models)) as worker:
+                with launcher.built(case, code) as worker:
                     worker.call(session.sample, suite.main_step, count=2)
             return True
 
