@@ -204,7 +204,7 @@ class OrdinaryBenchmark(Benchmark):
 
     @property
     def shared_import(self) -> str:
-        """A fork would change a reading of memory, and slow a first call. Those get interpreters of their own."""
+        """Name the module that a parent may import, unless a fork would change a memory reading or a first call."""
         return self.module if self.entry["is_timed"] and self.entry.get("warmup_time") != 0 else ""
 
     @property

@@ -19,7 +19,7 @@ from .session import Folders, Session, load
 
 
 def import_module(session: Session, framework: str, device: str, folders: Folders, module: str, cwd: str) -> None:
-    """Run in the parent. A module that raises leaves it unfit, so the error is met and reported by a worker."""
+    """Import a module in the parent, and note whether the parent is still safe to fork. After an error it is not."""
     descriptors = _open_descriptors()
     load(session, framework, device, folders)
     from asv_runner._aux import update_sys_path
@@ -33,7 +33,7 @@ def import_module(session: Session, framework: str, device: str, folders: Folder
 
 
 def is_fit_to_fork(session: Session, mxnet_has_one_thread: bool) -> bool:
-    """Answer in a worker, for its parent. MXNet's fork handler leaves a child with one thread of each kind."""
+    """Tell whether this worker's parent is safe to fork. After a fork, MXNet has only one thread of each kind."""
     return session.is_fit_to_fork and (mxnet_has_one_thread or "mxnet" not in sys.modules)
 
 
@@ -47,7 +47,7 @@ def _has_started_cuda() -> bool:
 
 
 def _has_one_thread() -> bool:
-    """Count after a trial fork, at which a library such as OpenBLAS ends its pool, to start it again when needed."""
+    """Tell whether this process has one thread and no child. A trial fork first has OpenBLAS end its thread pool."""
     if threading.active_count() > 1 or children_of(os.getpid()):
         return False
     child = os.fork()

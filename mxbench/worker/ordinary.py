@@ -147,7 +147,7 @@ class Ordinary:
         return Result([*first.samples, *rest.samples], first.number)
 
     def _first_sample(self, warm_up_seconds: float) -> Result:
-        """Keep asv's own time limit, past which it would take a call of the warm-up for the sample."""
+        """Warm up and take one sample. With a shorter time limit, asv would return a warm-up call as the sample."""
         return self.run(warmup_time=warm_up_seconds, repeat=(1, 1, self._repeat().seconds))
 
     def warm_up(self, at_least: float) -> FirstSample:
@@ -282,7 +282,7 @@ def run(session: Session) -> Result:
 
 
 def take_a_share(session: Session, known: float) -> Result:
-    """Never shorten the warm-up on a card, whose clocks need the time."""
+    """Take this process's samples of the benchmark. On a card the warm-up is never shortened, for its clocks' sake."""
     return session.ordinary.take_a_share(known if session.device == "cpu" else 0)
 
 
