@@ -4,12 +4,13 @@ import math
 import os
 from typing import Any
 
-from .core.benchmark import Params
+from .core.case_names import Params
 from .machine.device import Device, choose_device, choose_size
 from .sampling.settings import worker_environ
 from .suite import Steps, stand_ins_of
 from .worker import frameworks, session
 from .worker.faults import failure_of
+from .worker.steps import build_steps
 
 
 class Ready:
@@ -26,7 +27,7 @@ class Ready:
             self._before = Baseline.of(self._card)
         self._session = session.Session()
         self._session.framework, self._session.device = frameworks.load(steps.framework), device.kind
-        session.build_steps(self._session, steps, params)
+        build_steps(self._session, steps, params)
         for step in ("forward_backward", "forward") if steps.trains else ("forward",):
             session.sample(self._session, step)
             session.warm_up(self._session, step)

@@ -10,7 +10,8 @@ import sys
 from types import MappingProxyType
 from typing import Any, Callable, Mapping, Sequence
 
-from .core.benchmark import ClassBenchmark, FoundCases, Params
+from .core.benchmark import ClassBenchmark, FoundCases
+from .core.case_names import Params
 from .core.code_hash import code_hash, definitions
 from .core.direction import declared_direction
 from .core.errors import Missing

@@ -20,10 +20,11 @@ from mxbench.inputs.checkpoint import locate
 from mxbench.machine.device import Device
 from mxbench.model.onnx_runtime import Export
 from mxbench.model.variant import Variant
-from mxbench.sampling.entry import Entry
 from mxbench.sampling.launcher import Launcher
 from mxbench.sampling.plan import Plan
-from mxbench.sampling.rounds import measure_in_rounds, measure_once
+from mxbench.sampling.precision import measure_once, sample_to_precision
+from mxbench.sampling.sampler import Sampler
+from mxbench.sampling.target import Target
 from mxbench.subject import pinned
 from mxbench.subject.code import Code
 from mxbench.subject.environments import Pinned
@@ -63,9 +64,9 @@ def against_bare(launcher: Launcher, case: Case, series: str, loop: Loop, plan: 
         return loop(max(2, round((0.25 if plan.single_steps else 0.04) / seconds)))
 
     def reported() -> float:
-        entry = Entry(launcher, Job(case, [series]), MODELS, plan)
-        list(measure_in_rounds([entry]))
-        return entry.value(series)
+        sampler = Sampler(Target(launcher, MODELS), Job(case, [series]), plan)
+        sample_to_precision([sampler])
+        return sampler.value(series)
 
     ratios = paired_ratios(bare, reported, 20 if seconds > 0.02 else 60)
     print(f"{case} {series}, {seconds * 1e3:.1f} ms: reported over bare {describe(ratios)}", flush=True)
@@ -94,7 +95,7 @@ def checkpoint(launcher: Launcher, prefix: str, shape: list[int], trains: bool) 
 
 def onnx_runtime(launcher: Launcher, prefix: str, shape: list[int]) -> None:
     project, cpu = launcher.project, launcher.device
-    exporter = Launcher(project, cpu, Pinned(project, cpu, requirements=pinned.ONNX), exclusive=False)
+    exporter = Launcher(project, cpu, Pinned(project, cpu, requirements=pinned.ONNX))
     with tempfile.TemporaryDirectory() as folder, exporter:
         reference = Variant(prefix, launcher, "checkpoint", locate(Path(prefix)).arguments({"data": shape}, None, {}))
         export = Export(reference, exporter, launcher, Path(folder))
@@ -125,7 +126,7 @@ def cold_start(forking: Launcher) -> None:
         spawning.forks = False
 
         def cold(launcher: Launcher) -> Callable[[], float]:
-            return lambda: measure_once(launcher, Job(case, ["cold_start"]), MODELS).value("cold_start")
+            return lambda: measure_once(Target(launcher, MODELS), Job(case, ["cold_start"])).value("cold_start")
 
         print(f"cold start, forked over spawned: {describe(paired_ratios(cold(spawning), cold(forking), 12))}")
 

@@ -21,7 +21,7 @@ from pathlib import Path
 from mxbench.machine.device import choose_device
 from mxbench.sampling.launcher import Launcher
 from mxbench.sampling.sharing import SharedProcess
-from mxbench.selection.discovery import load_suites
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
 from mxbench.worker import session
@@ -106,7 +106,7 @@ def order() -> None:
         subprocess.run(command, env={**os.environ, **steady}, check=True)
         return
     project = Project(ROOT)
-    cases = [job.case for job in select(load_suites(project), "small", [SUITES + STEP])]
+    cases = [job.case for job in select(load_benchmarks(project), "small", [SUITES + STEP])]
     with Launcher(project, choose_device()) as launcher:
 
         def seconds(process: SharedProcess, number: int) -> float:

@@ -18,23 +18,25 @@ import re
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mxbench.commands.options import BUDGET_SECONDS
-from mxbench.compare.comparison import Comparison
-from mxbench.compare.rule import Pair
-from mxbench.compare.schedule import Rules, Sampling, Schedule
-from mxbench.compare.sides import Side
+from mxbench.compare.paired_case import PairedCase
+from mxbench.compare.stopping import Rules
+from mxbench.compare.verdict import Pair
 from mxbench.core.benchmark import Job
 from mxbench.machine.device import Device
 from mxbench.sampling.launcher import Launcher
-from mxbench.selection.discovery import load_suites
+from mxbench.sampling.target import Target
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
 from mxbench.worker.packages import load_package
 
+from .replaying import replay_gate
 from .scratch import BIN, ONE_THREAD, bare_loop, commit, copy_project, git, neighbours, paired_ratios
 
 MODULES = {"mlp": "mlp.executor", "rnn_symbol": "rnn.symbol", "rnn_ndarray": "rnn.ndarray"}  # in bench_models
@@ -49,6 +51,7 @@ RECORDED_PAIRS = 32
 TRUTH_BUILDS = 20  # each gives 24 pairs of bare loops
 REPLAYED_GATES = 200
 THRESHOLD = 0.02
+RULES = Rules(THRESHOLD, BUDGET_SECONDS, budget_grows=True)
 
 PLANTED = """
 def _slower(step, rows):
@@ -70,7 +73,7 @@ def build(device, dtype="float32", **sizes):
 
 
 def jobs_in(repository: Path) -> list[Job]:
-    return select(load_suites(Project(repository)), "small", [PATTERN])
+    return select(load_benchmarks(Project(repository)), "small", [PATTERN])
 
 
 def plant(folder: Path) -> None:
@@ -80,7 +83,7 @@ def plant(folder: Path) -> None:
         rows: dict[str, dict[int, dict[str, int]]] = {}
         for job in jobs_in(repository) if percent else ():
             sizes = {step: _size_slowdown(job, step, 1 + percent / 100) for step in job.series}
-            rows.setdefault(job.case.suite.name, {})[job.case.params["batch"]] = sizes
+            rows.setdefault(job.case.benchmark.name, {})[job.case.params["batch"]] = sizes
         git(repository, "checkout", "base", "--", "bench_models")
         for name, by_batch in rows.items():
             with (repository / "bench_models" / f"{MODULES[name].replace('.', '/')}.py").open("a") as file:
@@ -89,7 +92,7 @@ def plant(folder: Path) -> None:
 
 
 def _module_of(job: Job) -> Any:
-    return importlib.import_module(f"bench_models.{MODULES[job.case.suite.name]}")
+    return importlib.import_module(f"bench_models.{MODULES[job.case.benchmark.name]}")
 
 
 def _bare_ratios(plain: Any, slower: Any, pairs: int) -> list[float]:
@@ -109,7 +112,7 @@ def _size_slowdown(job: Job, step: str, target: float) -> int:
     return rows
 
 
-def _true_ratio(job: Job, step: str, sides: Sequence[Side]) -> float:
+def _true_ratio(job: Job, step: str, sides: Sequence[Target]) -> float:
     """From bare loops that take turns in this process, over several builds of each side."""
     modules, ratios = [], []
     for side in sides:
@@ -121,25 +124,30 @@ def _true_ratio(job: Job, step: str, sides: Sequence[Side]) -> float:
     return statistics.median(ratios)
 
 
+def _timed_pair(paired: PairedCase) -> tuple[Mapping[str, Pair] | None, float]:
+    started = time.monotonic()
+    return paired.run_pair(paired.job.series), time.monotonic() - started
+
+
 def record(folder: Path) -> None:
     project, pairs, truth = Project(folder / "repository"), {}, {}
     with Launcher(project, Device(None)) as launcher:
         for noise, percent, job in itertools.product(NOISES, SLOWDOWNS, jobs_in(project.root)):
             base, head = (
-                Side(name, launcher, launcher.use(project.revision(name))) for name in ("base", f"slower-{percent}")
+                Target(launcher, launcher.use(project.revision(name)), name) for name in ("base", f"slower-{percent}")
             )
             key = f"{noise} {percent} {job.case}"
             with neighbours(noise == "busy"):
                 truth[key] = {s: _true_ratio(job, s, (base, head)) if percent else 1.0 for s in job.series}
-                comparison = Comparison(job, (base, head))
-                pairs[key] = [comparison.run_pair(job.series) for _ in range(RECORDED_PAIRS)]
+                paired = PairedCase(job, (base, head), RULES)
+                pairs[key] = [_timed_pair(paired) for _ in range(RECORDED_PAIRS)]
             print(f"true ratios, {key}: {', '.join(f'{s} {r:.3f}' for s, r in truth[key].items())}", flush=True)
     (folder / "pairs.json").write_text(json.dumps(pairs, default=dataclasses.astuple))
     (folder / "truth.json").write_text(json.dumps(truth))
 
 
 @dataclasses.dataclass
-class Tally:
+class Counts:
     verdicts: collections.Counter = dataclasses.field(default_factory=collections.Counter)
     covered: int = 0
 
@@ -165,25 +173,20 @@ def _resampler(pairs: Sequence[Any], shift: Mapping[str, float], rng: random.Ran
     return run_pair
 
 
-def _replay(folder: Path, noise: str, percent: int, moved_to: float | None = None) -> Tally:
+def _replay(folder: Path, noise: str, percent: int, moved_to: float | None = None) -> Counts:
     """With `moved_to`, the recorded pairs are shifted from their true ratio to that one."""
     pairs, truth = (json.loads((folder / name).read_text()) for name in ("pairs.json", "truth.json"))
-    jobs, tally, rng = jobs_in(folder / "repository"), Tally(), random.Random(0)
+    jobs, counts, rng = jobs_in(folder / "repository"), Counts(), random.Random(0)
     true = {str(job.case): truth[f"{noise} {percent} {job.case}"] for job in jobs}
     for _ in range(REPLAYED_GATES):
-        samplings = []
+        cases = []
         for job in jobs:
             shift = {s: math.log(moved_to / true[str(job.case)][s]) if moved_to else 0 for s in job.series}
-            run_pair = _resampler(pairs[f"{noise} {percent} {job.case}"], shift, rng)
-            samplings.append(Sampling(str(job.case), job.series, run_pair))
-        schedule = Schedule(Rules(THRESHOLD, BUDGET_SECONDS, budget_grows=True), sum(len(job.series) for job in jobs))
-        schedule.spend_budgets(samplings)
-        schedule.spend_the_rest(samplings, len(samplings))
-        schedule.conclude(samplings)
-        for sampling in samplings:
+            cases.append((job.series, _resampler(pairs[f"{noise} {percent} {job.case}"], shift, rng)))
+        for job, sampling in zip(jobs, replay_gate(cases, RULES), strict=True):
             for step, found in sampling.estimates.items():
-                tally.add(found.verdict, found.low, found.high, moved_to or true[sampling.label][step])
-    return tally
+                counts.add(found.verdict, found.low, found.high, moved_to or true[str(job.case)][step])
+    return counts
 
 
 def replay(folder: Path) -> None:
@@ -206,14 +209,14 @@ def live(folder: Path) -> None:
     for noise in NOISES:
         with neighbours(noise == "busy"):
             for percent in SLOWDOWNS:
-                commits, tally = ("base", f"slower-{percent}"), Tally()
+                commits, counts = ("base", f"slower-{percent}"), Counts()
                 for _ in range(1 if percent else 2):
                     gate = run(BIN / "mxbench", "gate", *commits, "-b", PATTERN, "--device", "cpu", "--json")
                     for case in json.loads(gate)["cases"]:
-                        suite, step = case["benchmark"].split(".")
-                        true = truth[f"{noise} {percent} {suite}({case['case']})"][step]
-                        tally.add(case["verdict"], case["low"], case["high"], true)
-                print(f"live, {noise}, {percent}% slower: {tally}", flush=True)
+                        benchmark, step = case["benchmark"].split(".")
+                        true = truth[f"{noise} {percent} {benchmark}({case['case']})"][step]
+                        counts.add(case["verdict"], case["low"], case["high"], true)
+                print(f"live, {noise}, {percent}% slower: {counts}", flush=True)
                 table = run(BIN / "asv", "continuous", *commits, "-b", PATTERN, "--factor", str(1 + THRESHOLD))
                 marks = collections.Counter(re.findall(r"^\| ([+-]) ", table, re.MULTILINE))
                 print(f"  asv continuous, of 6: {marks['+']} slower, {marks['-']} faster", flush=True)

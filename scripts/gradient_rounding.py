@@ -8,7 +8,7 @@ from typing import Any
 from mxbench.core.benchmark import Case
 from mxbench.machine.device import Device
 from mxbench.sampling.launcher import Launcher
-from mxbench.selection.discovery import load_suites
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.subject.project import Project
 from mxbench.worker import values
 
@@ -25,10 +25,10 @@ CASES: list[tuple[str, dict[str, Any]]] = [
 
 if __name__ == "__main__":
     project = Project(ROOT)
-    suites = {suite.name: suite for suite in load_suites(project)}
+    benchmarks = {benchmark.name: benchmark for benchmark in load_benchmarks(project)}
     with Launcher(project, Device(None)) as launcher:
         for name, params in CASES:
-            case = Case(suites[name], params)
+            case = Case(benchmarks[name], params)
             with launcher.built(case, launcher.use(None)) as worker:
                 errors = worker.call(values.against_reference, "forward_backward", by_norm=True)
             worst = max((array for array in errors if ": d_" in array), key=errors.__getitem__)

@@ -4,11 +4,12 @@ import math
 import statistics
 
 from mxbench.compare.pairs import Turns, take_turns
-from mxbench.compare.sides import Side
 from mxbench.core.benchmark import Case
 from mxbench.machine.device import Device
 from mxbench.sampling.launcher import Launcher
-from mxbench.selection.discovery import load_suites
+from mxbench.sampling.process_run import Participant
+from mxbench.sampling.target import Target
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.subject.project import Project
 
 from .scratch import ROOT, describe
@@ -24,7 +25,7 @@ def report(matches: list[Turns]) -> None:
         return [math.exp(match.log_ratio(STEP, NAMES.index(of), NAMES.index(over))) for match in matches]
 
     for number, name in enumerate(NAMES):
-        seconds = statistics.median(turn for match in matches for turn in match.values[STEP][number])
+        seconds = statistics.median(turn for match in matches for turn in match.sample(STEP, number).timings)
         print(f"  {name:16} {seconds * 1e3:7.2f} ms  {statistics.median(ratios(name, 'rnn_floor')):.2f} × floor")
     ours, theirs = (min(names, key=lambda n: statistics.median(ratios(n, "rnn_floor"))) for names in (MXNET, TORCH))
     for of, over in dict.fromkeys(
@@ -35,11 +36,11 @@ def report(matches: list[Turns]) -> None:
 
 if __name__ == "__main__":
     project = Project(ROOT)
-    suites = {suite.name: suite for suite in load_suites(project)}
+    benchmarks = {benchmark.name: benchmark for benchmark in load_benchmarks(project)}
     with Launcher(project, Device(None)) as launcher:
-        side = Side("working tree", launcher, launcher.use(None))
+        target = Target(launcher, launcher.use(None))
         for batch, hidden, turns in ((64, 128, 30), (256, 512, 4)):
             params = {"batch": batch, "hidden": hidden, "input": 256, "steps": 30, "layers": 1}
             print(f"batch {batch}, hidden {hidden}")
-            cases = [Case(suites[name], params) for name in NAMES]
-            report([take_turns([side] * len(cases), cases, [STEP], turns) for _ in range(6)])
+            sides = [Participant(target, Case(benchmarks[name], params), [STEP]) for name in NAMES]
+            report([take_turns(sides, turns) for _ in range(6)])

@@ -26,12 +26,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def scratch(tmp_path):
-    return Scratch(tmp_path / "a projéct")
+def scratch(tmp_path, request):
+    return Scratch(tmp_path / "a projéct", on_mxnet=bool(request.node.get_closest_marker("toy_on_mxnet")))
 
 
 @pytest.fixture(scope="session")
 def launcher():
-    shared = Launcher(Project(ROOT), Device(None), exclusive=False)  # it checks values, and the tests run in parallel
-    with shared:
+    with Launcher(Project(ROOT), Device(None)) as shared:
         yield shared

@@ -4,9 +4,9 @@ import hashlib
 import json
 import random
 
-from mxbench.core.benchmark import UNITS
 from mxbench.core.measurement import Measurement, summarise
-from mxbench.selection.discovery import load_suites
+from mxbench.core.metric import METRICS
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.selection.patterns import select
 from mxbench.store import verdicts
 from mxbench.store.folder import save_machine
@@ -66,28 +66,30 @@ def timed(benchmark, params, value, spread=0.01, unit="seconds", **more):
 
 
 def _made_up(job, series, number, machine, rng):
-    case, suite, on_card = job.case, job.case.suite.name, machine != "laptop"
+    case, benchmark, on_card = job.case, job.case.benchmark.name, machine != "laptop"
     facts = {"framework": "mxnet 1.9.1", "threads": "1"}
     facts |= {"driver": "550" if number >= DRIVER else "535"} if on_card else {}
-    common = case.benchmark(series), case.name, case.params, "1.1", UNITS[series]
-    if UNITS[series] != "seconds" and not on_card:
+    common = case.metric(series).name, case.name, case.params, "1.1", METRICS[series].unit
+    if METRICS[series].unit != "seconds" and not on_card:
         return Measurement(*common, "n/a", note="it ran on the CPU", facts=facts)
-    if suite == "yolo" or (suite == "rnn_torch_loop" and machine == "card"):
+    if benchmark == "yolo" or (benchmark == "rnn_torch_loop" and machine == "card"):
         return Measurement(*common, "failed", note="out of GPU memory", facts=facts)
-    start, stop, factor, is_code = STORY.get(suite, (0, 0, 1, False))
+    start, stop, factor, is_code = STORY.get(benchmark, (0, 0, 1, False))
     level = (1 + random.Random(str(common)).random() * 3) * (2**28 if series == "gpu_memory" else 1e-3 * (3 - on_card))
-    level *= (20 if series == "cold_start" else 1) * (0.2 if suite.endswith("_floor") else 1)
+    level *= (20 if series == "cold_start" else 1) * (0.2 if benchmark.endswith("_floor") else 1)
     is_moved = start <= number < stop and series.startswith("forward")
     value = level * (factor if is_moved else 1) * rng.gauss(1, 0.005)
     source = f"code {(number >= start) + (number >= stop) if is_code else 0}"
-    warnings = [THROTTLE] * (number == THROTTLED and suite == "mlp")
-    return timed(common[0], case.params, value, unit=UNITS[series], facts=facts, source=source, warnings=warnings)
+    warnings = [THROTTLE] * (number == THROTTLED and benchmark == "mlp")
+    return timed(
+        common[0], case.params, value, unit=METRICS[series].unit, facts=facts, source=source, warnings=warnings
+    )
 
 
 def write_story(results):
     """Returns the stored measurements, by machine and commit."""
     rng, stored = random.Random(0), {}
-    jobs = select(load_suites(Project(ROOT)), "small", ["^(?!model_|sparse)"])
+    jobs = select(load_benchmarks(Project(ROOT)), "small", ["^(?!model_|sparse)"])
     for machine, (gpu, numbers) in MACHINES.items():
         for number in numbers:
             found = [_made_up(job, series, number, machine, rng) for job in jobs for series in job.series]

@@ -13,7 +13,7 @@ from scripts.scratch import BIN, commit, copy_project, git
 
 TOY = """
 import os, signal, time
-import mxnet as mx, numpy as np
+import numpy as np
 from .workload import Workload
 
 SECONDS, FACTOR, START = 0.002, 2.0, 1.0
@@ -29,7 +29,7 @@ def build(device, dtype="float32", *, n):
     if fault == "memory":
         np.ones(2**60, "uint8")
     start = np.full(n, START, dtype)
-    x = mx.nd.array(start, dtype=dtype)
+    x = start.copy()
 
     def forward():
         time.sleep(float(os.environ.get("TOY_SECONDS", SECONDS)))
@@ -39,7 +39,7 @@ def build(device, dtype="float32", *, n):
 """
 TOY_SUITE = """
 from mxbench.suite import Suite, grid
-suite = Suite("toy", version=1, small=grid(n=[1, 2]), full=grid(n=[3]), trains=False)
+suite = Suite("toy", version=1, small=grid(n=[1, 2]), full=grid(n=[3]), framework="numpy", trains=False)
 """
 ONE = r"^toy\.forward\('n=1'"
 # An edit of the toy, after which a thread bounds its step at 10 ms.
@@ -59,11 +59,16 @@ class Scratch:
     wrapper = ()
     programs = BIN
 
-    def __init__(self, path):
+    def __init__(self, path, on_mxnet=False):
+        """The toy computes with NumPy, which is far quicker to import, unless it is to be `on_mxnet`."""
         self.path = copy_project(path)
         self.before_toy = git(path, "rev-parse", "HEAD")
         (path / "bench_models/toy.py").write_text(TOY)
         (path / "benchmarks/toy.py").write_text(TOY_SUITE)
+        if on_mxnet:
+            self.edit("bench_models/toy.py", "import numpy as np", "import mxnet as mx, numpy as np")
+            self.edit("bench_models/toy.py", "start.copy()", "mx.nd.array(start, dtype=dtype)")
+            self.edit("benchmarks/toy.py", ' framework="numpy",', "")
         self.first = self.commit("Add the toy")
 
     def commit(self, subject):

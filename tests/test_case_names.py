@@ -124,8 +124,8 @@ def test_build_gets_the_very_values_that_json_cannot_hold(scratch):
 
 @pytest.mark.slow
 def test_numpy_parameters_are_stored_also_of_a_suite(scratch):
-    suite = "suite = Suite('sized', 1, grid(n=np.arange(2, 3), dtype=[np.float32]), workload='toy', trains=False)"
-    (scratch.path / "benchmarks/odd.py").write_text(STEPS.format("[np.float32(0.5)]") + suite)
+    benchmark = "suite = Suite('sized', 1, grid(n=np.arange(2, 3), dtype=[np.float32]), workload='toy', trains=False)"
+    (scratch.path / "benchmarks/odd.py").write_text(STEPS.format("[np.float32(0.5)]") + benchmark)
     scratch.asv("run", "-a", "rounds=7", "-b", r"^(Odd|sized)\.forward$")
     assert {key: (each.status, each.params) for key, each in scratch.stored().items()} == {
         ("Odd.forward", "x=0.5"): ("ok", {"x": 0.5}),

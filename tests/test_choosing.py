@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mxbench.core.errors import UserError
-from mxbench.selection.discovery import load_suites
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.selection.one_offs import one_offs
 from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
@@ -15,7 +15,7 @@ from scripts.scratch import ROOT
 
 from .scratch import ONE
 
-SUITES = load_suites(Project(ROOT))
+SUITES = load_benchmarks(Project(ROOT))
 ORDINARY = """
 import math
 
@@ -78,7 +78,7 @@ def test_bad_settings(pattern, settings, message):
 
 
 def test_suites_that_lack_the_parameter_are_left_out_aloud(capsys):
-    assert {case.suite.name for case in cases(r"^(mlp|yolo)\.", hidden=["3"])} == {"mlp"}
+    assert {case.benchmark.name for case in cases(r"^(mlp|yolo)\.", hidden=["3"])} == {"mlp"}
     assert "yolo" in capsys.readouterr().err
 
 
@@ -129,10 +129,12 @@ def test_an_ordinary_benchmark_takes_new_numbers_and_its_own_objects(scratch):
 
 
 def test_all_operators_runs_only_where_its_name_is_spelt(scratch):
-    def suites(*flags):
+    def benchmarks(*flags):
         return {each["benchmark"].split(".")[0] for each in scratch.json("list", *flags)["benchmarks"]}
 
-    assert "all_operators" not in suites() | suites("-b", "forward") and suites("-b", "operators") == {"operators"}
+    assert "all_operators" not in benchmarks() | benchmarks("-b", "forward") and benchmarks("-b", "operators") == {
+        "operators"
+    }
     assert "spell that name" in scratch.mxbench("list", "-b", "all_op", status=2).stderr
     listed = scratch.json("list", "-b", r"all_operators\.forward")["benchmarks"]
     forward, both = ({e["params"]["op"] for e in listed if e["benchmark"].endswith(s)} for s in ("forward", "backward"))

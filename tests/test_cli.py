@@ -20,11 +20,11 @@ def test_run_measures_the_core_and_stores_it(scratch):
     document = scratch.json("run", "-b", r"^(mlp|rnn_symbol|rnn_ndarray|mlp_floor)\..*hidden=128.*layers=(2|50)")
     machine, results = document["machine"], {r["benchmark"]: r for r in document["results"]}
     assert (machine["device"], machine["gpu"]) == ("cpu", None) and socket.gethostname() != machine["name"]
-    for suite in ("mlp", "rnn_symbol", "rnn_ndarray"):
+    for benchmark in ("mlp", "rnn_symbol", "rnn_ndarray"):
         for series in ("forward", "forward_backward", "cold_start"):
-            result = results[f"{suite}.{series}"]
+            result = results[f"{benchmark}.{series}"]
             assert result["value"] > 0 and result["unit"] == "seconds" and len(result["samples"]) >= 3
-        memory = results[f"{suite}.gpu_memory"]
+        memory = results[f"{benchmark}.gpu_memory"]
         assert (memory["value"], memory["unit"], memory["note"]) == (None, "bytes", "it ran on the CPU")
     step, floor = results["mlp.forward"], results["mlp_floor.forward"]
     assert step["params"] == {"batch": 64, "hidden": 128, "layers": 50}

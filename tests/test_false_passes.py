@@ -6,7 +6,7 @@ import pytest
 
 from mxbench.core.benchmark import Case
 from mxbench.sampling.verify import verify
-from mxbench.selection.discovery import load_suites
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.subject.code import Code
 from mxbench.subject.project import Project
 from scripts.scratch import ROOT
@@ -88,8 +88,8 @@ LENIENT = "--threshold", 1000
 
 def add_flawed(scratch, *flaws):
     (scratch.path / "bench_models/flawed.py").write_text(FLAWED)
-    suite = f"from mxbench.suite import Suite, grid\nsuite = Suite('flawed', 1, grid(flaw={list(flaws)}))"
-    (scratch.path / "benchmarks/flawed.py").write_text(suite)
+    benchmark = f"from mxbench.suite import Suite, grid\nsuite = Suite('flawed', 1, grid(flaw={list(flaws)}))"
+    (scratch.path / "benchmarks/flawed.py").write_text(benchmark)
     scratch.commit("Add flaws")
 
 
@@ -185,7 +185,7 @@ def test_a_pattern_that_matches_nothing_is_named(scratch):
     )
 
 
-SUITES = {suite.name: suite for suite in load_suites(Project(ROOT))}
+SUITES = {benchmark.name: benchmark for benchmark in load_benchmarks(Project(ROOT))}
 DEEP = {
     "mlp": {"batch": 64, "hidden": 128, "layers": 50},
     "rnn_fused": {"batch": 16, "hidden": 64, "input": 64, "steps": 50, "cell": "relu"},

@@ -9,8 +9,8 @@ from scripts.scratch import ROOT
 
 # Each may import only those before it.
 LAYERS = [
-    "core", "suite", "worker", "machine", "subject", "store", "inputs", "sampling", "stock_runner", "selection",
-    "executors", "profile", "compare", "run", "model", "selftest", "report", "github", "commands", "asv_plugin",
+    "core", "suite", "worker", "machine", "subject", "store", "inputs", "sampling", "stock_runner", "executors",
+    "selection", "profile", "compare", "run", "model", "selftest", "report", "github", "commands", "asv_plugin",
     "__main__",
 ]  # fmt: skip
 # asv's own runner calls Steps.setup, and only then is this import made.

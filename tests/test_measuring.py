@@ -17,7 +17,7 @@ from mxbench.machine.nvml import NEIGHBOUR, Card
 from mxbench.sampling.energy import watts, why_no_counter
 from mxbench.sampling.gauges import DEVICE_WIDE, DISTURBED
 from mxbench.sampling.memory import Peak, peak_memory
-from mxbench.sampling.plan import is_tight
+from mxbench.sampling.precision import is_tight
 from mxbench.sampling.settings import describe_settings, is_single_threaded, worker_environ
 from mxbench.sampling.workers import Fault
 from mxbench.subject.pinned import torch_for
@@ -71,7 +71,7 @@ class Bench:
 
     @contextlib.contextmanager
     def built(self, *_):
-        yield self
+        yield types.SimpleNamespace(pid=self.pid, built=session.Built(), call=self.call, watched=self.watched)
         self.phase = 3
 
     def call(self, function, step=None, number=1, count=1):

@@ -17,7 +17,7 @@ from bench_models import custom_ops
 from bench_models.checkpoint.params_file import read_params
 from bench_models.workload import BadInput
 from mxbench.core.errors import UserError
-from mxbench.inputs.models_toml import registered_suites
+from mxbench.inputs.models_toml import registered_models
 from mxbench.worker import profiling
 
 from .checkpoints import build, classifier, output_of
@@ -258,11 +258,11 @@ def test_a_registered_checkpoint_is_a_benchmark_like_any_other(scratch, model):
 
 def test_moving_or_reformatting_a_checkpoint_keeps_its_series(model, tmp_path):
     register(tmp_path, model[0])
-    (before,) = registered_suites(tmp_path)
+    (before,) = registered_models(tmp_path)
     change_text(model[0], "-symbol.json", lambda content: content.replace(b"\n", b"\r\n"))
     model[0].parent.rename(tmp_path / "moved")
     register(tmp_path, "moved")
-    assert registered_suites(tmp_path)[0].version == before.version != 0
+    assert registered_models(tmp_path)[0].version == before.version != 0
 
 
 @pytest.mark.parametrize(
@@ -278,7 +278,7 @@ def test_moving_or_reformatting_a_checkpoint_keeps_its_series(model, tmp_path):
 def test_bad_registrations(tmp_path, extra, message):
     register(tmp_path, "x", extra)
     with pytest.raises(UserError, match=message):
-        registered_suites(tmp_path)
+        registered_models(tmp_path)
 
 
 def test_the_series_of_a_released_registration_goes_on_unless_its_meaning_changed(tmp_path):
@@ -286,12 +286,12 @@ def test_the_series_of_a_released_registration_goes_on_unless_its_meaning_change
     nodes = [{"op": "null", "name": "data", "inputs": []}, {"op": "relu", "name": "r", "inputs": [[0, 0, 0]]}]
     (tmp_path / "m-symbol.json").write_text(json.dumps({"nodes": nodes, "arg_nodes": [0], "heads": [[1, 0, 0]]}))
     register(tmp_path, "m")
-    (suite,) = registered_suites(tmp_path)
-    assert suite.version == "f01884d7780f"
+    (benchmark,) = registered_models(tmp_path)
+    assert benchmark.version == "f01884d7780f"
     register(tmp_path, "m", "train = true")
-    assert registered_suites(tmp_path)[0].version == "79b7826d5702"
+    assert registered_models(tmp_path)[0].version == "79b7826d5702"
     change_text(tmp_path / "m", "-symbol.json", lambda content: content.replace(b"relu", b"one_hot"))
-    assert registered_suites(tmp_path)[0].version == "390858cba355"
+    assert registered_models(tmp_path)[0].version == "390858cba355"
 
 
 def test_the_profiler_is_given_no_file_that_exists(monkeypatch):

@@ -26,7 +26,7 @@ sym, rnn, PICTURES = mx.sym, mx.gluon.rnn, (2, 3, 8, 8)
 @pytest.fixture(scope="module")
 def check(launcher):
     project, cpu = Project(ROOT), Device(None)
-    exporter = Launcher(project, cpu, Pinned(project, cpu, requirements=pinned.ONNX), exclusive=False)
+    exporter = Launcher(project, cpu, Pinned(project, cpu, requirements=pinned.ONNX))
 
     def check(prefix, shape, batches=(1, 3)):
         reference = Variant("m", launcher, "checkpoint", arguments_for(prefix, {"": shape}))

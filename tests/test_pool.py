@@ -16,12 +16,12 @@ from mxbench.compare.bisect_search import GOOD, SKIPPED, SLOW, search
 from mxbench.core.benchmark import Benchmark, Case, Job
 from mxbench.core.deadline import Deadline
 from mxbench.core.measurement import Measurement
-from mxbench.executors.station import Build
-from mxbench.executors.tasks import cut
+from mxbench.executors.tasks import deal_out
 from mxbench.machine.device import Device
 from mxbench.machine.physical_cores import share_out
-from mxbench.run.card_affinity import homes
+from mxbench.run.card_affinity import earlier_cards
 from mxbench.run.storage import Addition, Address, Storage
+from mxbench.sampling.scheduler import grouped
 from mxbench.subject.environments import Pinned
 from mxbench.subject.project import Project
 
@@ -40,12 +40,12 @@ def store(project, n, card="", commit="HEAD"):
 
 
 @given(st.integers(0, 200), st.integers(1, 70), st.integers(1, 4))
-def test_pieces_hold_every_job_once_keep_rivals_together_and_are_even(count, width, rivals):
-    pieces = [[job.case.params["n"] for job in piece] for piece in cut(jobs(count), width, 8, lambda job: job.case.params["n"] // rivals)]  # fmt: skip
-    assert sorted(n for piece in pieces for n in piece) == list(range(count))
-    assert all(n - n % rivals in piece for piece in pieces for n in piece)
-    assert len(pieces) >= min(width, -(-count // rivals))
-    assert all(len(piece) < 8 + rivals and len(piece) - min(map(len, pieces)) <= rivals for piece in pieces)
+def test_tasks_hold_every_job_once_keep_groups_together_and_are_even(count, width, together):
+    tasks = [[job.case.params["n"] for job in task] for task in deal_out(grouped(jobs(count), lambda job: job.case.params["n"] // together), width, 8)]  # fmt: skip
+    assert sorted(n for task in tasks for n in task) == list(range(count))
+    assert all(n - n % together in task for task in tasks for n in task)
+    assert len(tasks) >= min(width, -(-count // together))
+    assert all(len(task) < 8 + together and len(task) - min(map(len, tasks)) <= together for task in tasks)
 
 
 @given(st.integers(1, 40), st.integers(1, 2), st.integers(2, 9), st.integers(1, 8))
@@ -84,8 +84,8 @@ def test_a_case_stays_on_its_card(scratch, older, newer, expected):
     for commit, cards in (("HEAD", newer), ("HEAD~1", older)):
         for n, card in enumerate(cards):
             Storage(project).add(store(project, n, card, commit))
-    build = Build("", Pinned(project, Device(None)), {}, None, project.revision(scratch.commit("Next")), None)
-    assert homes([build], "m", jobs(4), ["a", "b"]) == list(expected)
+    newest = project.revision(scratch.commit("Next"))
+    assert earlier_cards(Pinned(project, Device(None)), newest, "m", jobs(4), ["a", "b"]) == list(expected)
 
 
 def test_several_writers_of_one_file_lose_nothing(scratch):
@@ -106,7 +106,7 @@ def test_several_writers_of_one_file_lose_nothing(scratch):
 
 def test_runs_on_cards_share_a_folder_and_one_on_the_cpu_waits_for_them(tmp_path):
     def start(lock):
-        code = f"from mxbench.machine.locks import *\nwith {lock}(Path.cwd()) as seat: print(seat, flush=True); input()"
+        code = f"from mxbench.machine.locks import *\nwith {lock}(Path.cwd()) as number: print(number, flush=True); input()"
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, text=True, **pipes)
 

@@ -5,11 +5,13 @@ import json
 import statistics
 from dataclasses import replace
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mxbench.compare import view
+from mxbench.compare.results import GateResult
 from mxbench.core.errors import Skipped
 from mxbench.profile.recording import Recording
 from mxbench.profile.shares import PYTHON, of_one, of_two
@@ -189,7 +191,12 @@ def test_a_layers_name_stays_text_in_markdown():
     case = {"benchmark": "a.forward", "case": "n=1", "environment": "", "verdict": "regressed", "ratio": 2, "base": 1, "head": 2, "unit": "seconds", "note": None, "operators": [row], "layers": [row], "differences": []}  # fmt: skip
     side = {"label": "x", "gpu": None}
     document = {"cases": [case], "base": side, "head": side, "threshold": 2, "differences": [], "cold_starts": [], "skipped": [], "warnings": []}  # fmt: skip
-    assert view.markdown(document).count(r"| ` <b>a\|b</b> @you ` | 1 | 1 | 1.00 s | 2.00 s | +1.00 s |") == 2
+    assert (
+        view.markdown(msgspec.convert(document, GateResult)).count(
+            r"| ` <b>a\|b</b> @you ` | 1 | 1 | 1.00 s | 2.00 s | +1.00 s |"
+        )
+        == 2
+    )
 
 
 def test_a_run_shows_what_bounds_a_step(scratch):

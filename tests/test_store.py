@@ -9,6 +9,7 @@ import os
 import resource
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from hypothesis import strategies as st
 
 from mxbench.core.errors import UserError
 from mxbench.core.measurement import WIDE, Measurement, summarise
+from mxbench.core.reason import Reason
 from mxbench.report.build import build_report
 from mxbench.report.data import index
 from mxbench.report.spreadsheet import write_csv
@@ -261,3 +263,16 @@ def test_the_first_format_still_opens():
     assert step.value == json.loads(path.read_text())["results"]["mlp.forward"][0][0]
     assert step.params["hidden"] == 256 and step.facts["framework"] == "mxnet 1.9.1" and step.work["items"] == 256
     assert file.measurements["mlp.gpu_memory", step.case].note == "it ran on the CPU" and file.replaced
+
+
+def test_a_stored_reason_decides_whatever_its_note_says(tmp_path):
+    file = ResultFile.open(tmp_path, "m", Where("env"), Revision("a" * 40, "Start", 0, 0, 0))
+    blank = Measurement("toy.energy", "n=1", {}, "1", "joules", "n/a", note="reworded", reason=Reason.UNREADABLE)
+    skipped = replace(blank, case="n=2", note="it needs another process", reason=Reason.UNSUPPORTED)
+    disturbed = replace(
+        blank, case="n=3", status="ok", value=1.0, reason=None, warnings=["Reworded."], is_disturbed=True
+    )
+    file.add([blank, skipped, disturbed])
+    file.save()
+    read = [(each.reason, each.is_disturbed) for each in ResultFile.load(file.path).measurements.values()]
+    assert read == [(Reason.UNREADABLE, False), (Reason.UNSUPPORTED, False), (None, True)]

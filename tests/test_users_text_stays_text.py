@@ -2,12 +2,14 @@
 
 import re
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mxbench.compare import view
+from mxbench.compare.results import GateResult
 
 from .leaks import csv_rows, set_up
 
@@ -46,4 +48,5 @@ def test_no_text_of_a_users_is_markup(text):
     case = {**numbers, "benchmark": "b.t", "suite": "b.t", "case": text, "unit": text, "note": text, "outputs": "match"}
     sides = {side: {"label": text, "gpu": None} for side in ("base", "head")}
     empty = {key: [] for key in ("differences", "cold_starts", "skipped", "warnings")}
-    assert_is_text(view.markdown({**sides, **empty, "threshold": 2, "cases": [{**case, "verdict": "unchanged"}]}))
+    document = {**sides, **empty, "threshold": 2, "cases": [{**case, "verdict": "unchanged"}]}
+    assert_is_text(view.markdown(msgspec.convert(document, GateResult)))

@@ -16,7 +16,7 @@ from bench_models.vision import yolo
 from bench_models.workload import BadInput
 from mxbench.core.benchmark import Case, ModuleBenchmark
 from mxbench.sampling.verify import verify
-from mxbench.selection.discovery import load_suites
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.selection.patterns import select
 from mxbench.subject.code import Code
 from mxbench.subject.project import Project
@@ -27,20 +27,26 @@ from .scratch import edit
 
 MODELS = ROOT / "bench_models"
 SUITES = {
-    suite.name: suite.for_verifying() for suite in load_suites(Project(ROOT)) if not suite.name.startswith("model_")
+    benchmark.name: benchmark.for_verifying()
+    for benchmark in load_benchmarks(Project(ROOT))
+    if not benchmark.name.startswith("model_")
 }
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 small = st.integers(1, 5)
 
 
-def need(suite):
-    if suite.framework == "torch" and not HAS_TORCH:
+def need(benchmark):
+    if benchmark.framework == "torch" and not HAS_TORCH:
         pytest.skip("PyTorch is not installed: `make torch`")
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=pytest.mark.slow) if n == "yolo" else n for n, suite in SUITES.items() if suite.small],
+    [
+        pytest.param(n, marks=pytest.mark.slow) if n == "yolo" else n
+        for n, benchmark in SUITES.items()
+        if benchmark.small
+    ],
 )
 def test_catalogue_is_right(launcher, name):
     need(SUITES[name])

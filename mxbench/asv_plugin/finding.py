@@ -8,11 +8,12 @@ from ..core import console
 from ..core.direction import DECLARE, is_worse
 from ..core.errors import UserError
 from ..core.units import readable
-from ..executors.hardware import Hardware
+from ..executors.choosing import Placement
+from ..executors.inline import Inline
 from ..machine.device import choose_size
 from ..machine.identity import describe_machine
-from ..run import Run
 from ..run.record import Options
+from ..run.run import Run
 from ..selection.jobs import Selection
 from ..subject.commits import fetch
 from ..subject.matrix import choose_environments
@@ -31,16 +32,16 @@ def find(original: Original, project: Project, range_spec: str, bench: str, **gi
     environments = choose_environments(project, device, specs=given.get("env_spec") or ())[:1]
     if not environments[0].has_commits:
         raise UserError("No commit is installed into an existing environment, so it cannot search a range.")
-    machine = describe_machine(device, given.get("machine"))
+    executor = Inline(project.cache, device, describe_machine(device, given.get("machine")))
     options = Options(stores=not given.get("skip_save"), shows_output=bool(given.get("show_stderr")))
-    with Run(project, Hardware(device, machine), environments, options) as run:
+    with Run(project, Placement(executor, environments), options) as run:
         run.choose([project.revision(commits[-1])], Selection(choose_size(None, device), [bench]))
-        names = {job.case.benchmark(series) for job in run.jobs for series in job.series}
+        names = {job.case.metric(series).name for job in run.jobs for series in job.series}
         if len(names) > 1 and bench not in names:
             raise UserError(f"{bench!r} matches more than one benchmark.")
         name = bench if bench in names else names.pop()
         run.narrow(name)
-        direction = run.jobs[0].case.suite.direction(run.jobs[0].series[0])
+        direction = run.jobs[0].case.metric(run.jobs[0].series[0]).direction
         rises = (direction == "higher") == bool(given.get("invert"))
 
         @functools.cache
@@ -63,7 +64,7 @@ def find(original: Original, project: Project, range_spec: str, bench: str, **gi
 
 
 def largest_rise(commits: Sequence[str], values: Callable[[str], Values], sign: int) -> tuple[str, str]:
-    """The commits before and after it. One that has no number, as before a workload existed, is passed over."""
+    """Find the commits before and after the largest rise. One that has no number is passed over."""
 
     def rise(a: str, b: str) -> float:
         pairs = [(values(a)[case], values(b)[case]) for case in values(a).keys() & values(b).keys()]

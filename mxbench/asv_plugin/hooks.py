@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -33,6 +34,7 @@ def replace_command(command: Any, replacement: Callable[..., Any]) -> None:
             with as_asv_runs(project.root):
                 return run(project.config, **given)
 
+        console.log.setLevel(logging.DEBUG if log.is_debug_enabled() else logging.INFO)  # asv's --verbose
         on_interrupt(interrupt)
         with outliving_their_reader():
             try:

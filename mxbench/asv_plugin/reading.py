@@ -14,7 +14,7 @@ from unittest import mock
 
 from ..core import console
 from ..core.errors import UserError
-from ..selection.discovery import load_suites
+from ..selection.discovery import load_benchmarks
 from ..store import folder
 from ..store.files import Damaged
 from ..store.result_file import ResultFile
@@ -68,7 +68,7 @@ def _copy_list(project: Project, copy: Path) -> None:
         _write(copy / path.name, folder.read_benchmarks(path))
     if project.is_built_in:  # the list may have come from another machine, with the results
         with contextlib.suppress(UserError):
-            folder.save_benchmarks(copy, load_suites(project))
+            folder.save_benchmarks(copy, load_benchmarks(project))
     if not (copy / path.name).exists():
         raise UserError(f"asv needs its list of benchmarks, {path}. `asv run -b just-discover` writes it.")
 

@@ -2,32 +2,32 @@
 
 import contextlib
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from asv import util
 
 from ..commands.results_view import exit_status, print_outcome
 from ..core import console
-from ..core.benchmark import Case, OrdinaryBenchmark
+from ..core.benchmark import Case
 from ..core.errors import UNDECIDED, UserError
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
-from ..executors.hardware import Hardware, choose_hardware
+from ..executors.choosing import Placement, choose_executor, first_device, place_environments
 from ..machine.device import Device, choose_size
 from ..machine.locks import hold_checkout
-from ..run import Run, warn_of_uncommitted
 from ..run.record import Options
-from ..sampling.entry import Measured
-from ..sampling.plan import FEWEST_PROCESSES, QUICK, Plan
+from ..run.run import Run, warn_of_uncommitted
+from ..sampling.plan import QUICK, Plan
+from ..sampling.sampler import FEWEST_PROCESSES, Measured
 from ..selection.jobs import Selection
 from ..store.rows import axes_of
 from ..subject import commits
 from ..subject.config import PINNED_TYPE, installs_dependencies
-from ..subject.environments import Built, Environment
+from ..subject.environments import Built
 from ..subject.git import Revision
 from ..subject.matrix import choose_environments
-from ..subject.matrix_cards import card_settings, devices_of, with_setting
 from ..subject.project import Project
 from .comparing import Undecided
 from .hooks import Original
@@ -49,38 +49,23 @@ def run(original: Original, project: Project, **given: Any) -> int | None:
     if given.get("durations"):
         console.warn("--durations has no effect: none are recorded.")
     project.config.launch_method = given.get("launch_method") or project.config.launch_method
-    planned = []
-    for setting in card_settings(project):
-        hardware = choose_hardware(project, None, given.get("machine"), own=setting)
-        if environments := _environments(project, setting, hardware.device, given.get("env_spec")):
-            planned.append((hardware, environments))
-    if "_returns" in given and sum(len(hardware.machines) for hardware, _ in planned) > 1:
+    executor_for = partial(choose_executor, project, None, given.get("machine"))
+    placements = place_environments(project, executor_for, specs=given.get("env_spec"))
+    if "_returns" in given and sum(len(each.executor.machines) for each in placements) > 1:
         raise UserError("`asv continuous` compares on one machine, and unequal cards are several. Use `mxbench gate`.")
-    statuses = [_run_on(project, *each, given, is_one_of_several=len(planned) > 1) for each in planned]
+    statuses = [_run_on(project, each, given, is_one_of_several=len(placements) > 1) for each in placements]
     return next(filter(None, statuses), None)
 
 
-def _environments(
-    project: Project, setting: Mapping[str, str], device: Device, specs: Sequence[str] | None
-) -> list[Environment]:
-    return with_setting(project, setting, choose_environments(project, device, specs=specs or ()))
-
-
-def _run_on(
-    project: Project,
-    hardware: Hardware,
-    environments: Sequence[Environment],
-    given: dict[str, Any],
-    is_one_of_several: bool,
-) -> int | None:
-    device, machine = hardware.device, hardware.machine
+def _run_on(project: Project, placement: Placement, given: dict[str, Any], is_one_of_several: bool) -> int | None:
+    device, machine, environments = placement.executor.device, placement.executor.machine, placement.environments
     revisions, options = _revisions(project, given, environments[0].has_commits), _options(project, given)
     if not revisions:
         console.complain("No commit hashes selected.")
         return 1
     patterns = [given["bench"]] if isinstance(given.get("bench"), str) else given.get("bench") or []
     measured: list[tuple[Case, Sequence[Measurement]]] = []
-    with Run(project, hardware, environments, options) as running:
+    with Run(project, placement, options) as running:
         running.choose(
             revisions, Selection(choose_size(None, device), [] if patterns == ["just-discover"] else patterns)
         )
@@ -88,7 +73,7 @@ def _run_on(
             running.list_benchmarks()
             return None
         unknown = given.get("attribute") and given["attribute"].keys() - {"rounds", "timeout"}
-        if unknown and not all(isinstance(job.case.suite, OrdinaryBenchmark) for job in running.jobs):
+        if unknown and not all(job.case.benchmark.takes_attributes for job in running.jobs):
             raise UserError(
                 f"mxbench chooses {', '.join(sorted(unknown))} itself for Steps; -a takes rounds and timeout."
             )
@@ -144,7 +129,7 @@ def _options(project: Project, given: dict[str, Any]) -> Options:
 
 
 def _as_run(measured: Measured) -> dict[str, dict[str, Any]]:
-    """Each benchmark with only the cases that ran."""
+    """Describe each benchmark with only the cases that ran."""
     found = [each for _, measurements in measured for each in measurements]
     versions = {each.benchmark: each.version for each in found}
     places = {name: [each.axes for each in found if each.benchmark == name] for name in versions}
@@ -164,19 +149,18 @@ def continuous(original: Original, project: Project, **given: Any) -> Any:
         except Undecided:
             print("\nSOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY, FOR BETTER OR WORSE.")
             status = UNDECIDED
-        machine = choose_hardware(project, None, given.get("machine")).machine["machine"]
+        machine = choose_executor(project, None, given.get("machine")).machine["machine"]
         warn_of_other_differences(project.results / machine, base, head)
     return status
 
 
 def set_up(original: Original, project: Project, env_spec: Sequence[str] | None = None, **_: Any) -> None:
     with hold_checkout(project.cache):
-        for setting in card_settings(project):
-            device = devices_of(project, None, setting)[0]
-            for environment in _environments(project, setting, device, env_spec):
+        for placement in place_environments(project, partial(first_device, project, None), specs=env_spec):
+            for environment in placement.environments:
                 if isinstance(environment, Built):
                     environment.create()
-                console.say(f"{environment.python('mxnet')} is ready for {device}.")
+                console.say(f"{environment.python('mxnet')} is ready for {placement.executor.device}.")
 
 
 def check(original: Original, project: Project, env_spec: Sequence[str] | None = None) -> Any:
@@ -187,11 +171,9 @@ def check(original: Original, project: Project, env_spec: Sequence[str] | None =
                     if environment.installs:
                         environment.prepare(project.revision(commits.branch_tips(project)[0]))
             return original(env_spec=env_spec)
-    for setting in card_settings(project):
-        device = devices_of(project, None, setting)[0]
-        if environments := _environments(project, setting, device, env_spec):
-            with Run(project, Hardware(device, {}), environments, Options()) as running:
-                running.choose([None], Selection("full"))
+    for placement in place_environments(project, partial(first_device, project, None), specs=env_spec):
+        with Run(project, placement, Options()) as running:
+            running.choose([None], Selection("full"))
     console.say("No problems found.")
     return None
 

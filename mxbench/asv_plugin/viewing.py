@@ -10,11 +10,12 @@ from asv.results import Results
 
 from ..commands.output import print_table
 from ..compare import view
+from ..compare.results import Comparison
 from ..core import console
 from ..core.direction import stored_direction
 from ..core.errors import UserError
 from ..core.measurement import OK, differences
-from ..executors.hardware import choose_hardware
+from ..executors.choosing import choose_executor
 from ..machine.device import choose_devices
 from ..machine.locks import hold_checkout
 from ..store import folder, verdicts
@@ -78,7 +79,7 @@ def compare(original: Original, project: Project, hash_1: str, hash_2: str, **gi
         if not given.get("machine"):
             machines = folder.machine_folders(project.results)
             both = [path.name for path in machines if all(_files(path, commit) for commit in commits)]
-            given["machine"] = both[0] if len(both) == 1 else choose_hardware(project, None, None).machine["machine"]
+            given["machine"] = both[0] if len(both) == 1 else choose_executor(project, None, None).machine["machine"]
             if not both:
                 raise UserError(
                     f"No machine has results for both {hash_1} and {hash_2}. Measure each with `asv run COMMIT^!`."
@@ -112,7 +113,7 @@ def _print_verdicts(project: Project, machine_folder: Path, before: str, after: 
             is_within = each.commit in between and (each.base_is_parent or each.base_commit[:8] in prefixes)
             if is_within or {each.base_commit[:8], each.commit[:8]} == ends:
                 commits = {"commit": each.commit[:8], "against": each.base_commit[:8], "environment": each.environment}
-                rows.append({**commits, **view.row({**vars(each), "pairs": int(each.pairs)})})
+                rows.append({**commits, **view.row(Comparison.of(each))})
     if rows:
         title = "\nStored verdicts of the gate, which are paired, and so surer than the table above"
         print_table(rows, left={"commit", "against", "environment", *view.TEXT_COLUMNS}, title=title)

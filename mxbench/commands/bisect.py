@@ -1,18 +1,18 @@
 """`mxbench bisect`"""
 
 import argparse
-import contextlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..compare import view
-from ..compare.bisect import Bisection, further_heads
-from ..compare.bisect_search import Row, search
+from ..compare.bisect import Bisection
+from ..compare.bisect_search import Tried, search
 from ..compare.jobs import judged_jobs
-from ..compare.setup import Wanted, open_launchers
+from ..compare.results import Comparison
+from ..compare.setup import Wanted, make_launchers
 from ..core import errors
 from ..core.measurement import FAILED
-from ..executors.hardware import choose_hardware
+from ..executors.choosing import choose_executor
 from ..store.verdicts import INCONCLUSIVE
 from ..subject.commits import fetch
 from ..subject.git import Revision
@@ -34,66 +34,63 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     project = Project.find(arguments.config)
     fetch(project)
-    repository, hardware = project.versioned(), choose_hardware(project, arguments.device, None)
+    repository, executor = project.versioned(), choose_executor(project, arguments.device, None)
     good, bad = repository.revision(arguments.good), repository.revision(arguments.bad)
     if good == bad or not repository.is_ancestor(good.commit, bad.commit):
         raise errors.UserError(f"{arguments.good} must be an ancestor of {arguments.bad}: the fast commit comes first.")
     commits = repository.commits(f"{good.commit}..{bad.commit}")[::-1]
     mxnet = options.chosen_mxnet(arguments)
-    with contextlib.ExitStack() as stack:
-        base, head = (Wanted(revision, hardware, mxnet, {}) for revision in (good, bad))
-        launchers = open_launchers(project, base, head, arguments.timeout, stack)
-        jobs = judged_jobs(launchers, base, head, options.selection(arguments, hardware.device))
+    with executor:
+        base, head = (Wanted(revision, executor.device, mxnet, {}) for revision in (good, bad))
+        launchers = make_launchers(project, executor, base, head, arguments.timeout)
+        jobs = judged_jobs(executor, launchers, base, head, options.selection(arguments, executor.device))
         rules = replace(options.rules(arguments, launchers[0]), allow_missing=True, compares_outputs=False)
-        heads = further_heads(hardware, launchers, stack)
-        bisection = Bisection(
-            project, [(base, its) for (base, _), its in zip(launchers, heads, strict=True)], good, jobs, rules, bad
-        )
-        suspects = search(commits, bisection.judge, len(heads[0])) if bisection.regressed else []
+        bisection = Bisection(project, executor, launchers, good, bad, jobs, rules)
+        suspects = search(commits, bisection.judge, bisection.at_once) if bisection.regressed else []
         found = suspects[0] if len(suspects) == 1 else None
         cases = bisection.explain(found, [good.commit, *commits][commits.index(found)]) if found else []
-    document = {
-        "commit": found,
-        "cases": cases,
-        "candidates": list(suspects),
-        "threshold": arguments.threshold,
-        "slow_from": 100 * bisection.slow_from,
-        "tried": [{"commit": c, **bisection.journal.entries[c]} for c in commits if c in bisection.journal.entries],
-    }
+    tried = {commit: bisection.journal.entries[commit] for commit in commits if commit in bisection.journal.entries}
     if arguments.json:
-        print_json(document)
-    else:
-        _print(project, document, good)
-    bisection.journal.path.unlink(missing_ok=True)
-    return errors.OK if document["commit"] else errors.UNDECIDED
-
-
-def _print(project: Project, document: dict[str, Any], good: Revision) -> None:
-    def row(tried: dict[str, Any]) -> dict[str, str]:
-        worst: Row = next(iter(view.worst_first(tried)), {})
-        figures = view.row(worst) if worst else {}
-        shown = {column: figures.get(column, "") for column in ("benchmark", "case", "ratio", "95% interval")}
-        return {
-            "commit": str(project.revision(tried["commit"]))[:60],
-            "state": tried["state"],
-            **shown,
-            "note": tried["note"] or "",
-        }
-
-    print_table(list(map(row, document["tried"])), {"commit", "state", "benchmark", "case", "note"}, f"Against {good}")
-    suspects = [str(project.revision(commit)) for commit in document["candidates"]]
-    if document["slow_from"] > 1.001 * document["threshold"]:
-        print(f"A commit counts as slow from {document['slow_from']:.0f}% worse, which is half of the whole change.")
-    if document["commit"]:
-        print_lines([f"The first slow commit is {suspects[0]}", ""])
-        print_explanations(document)
-    elif suspects:
-        print_lines(["The first slow commit is one of these, since the others were skipped:", *suspects])
-    else:
-        end = document["tried"][-1]["cases"]
-        print_lines(
-            f"{case['benchmark']}({case['case']}) is {case['verdict']}: {case['note']}"
-            for case in end
-            if case["verdict"] in (INCONCLUSIVE, FAILED) and case["note"]
+        print_json(
+            {
+                "commit": found,
+                "cases": cases,
+                "candidates": list(suspects),
+                "threshold": arguments.threshold,
+                "slow_from": 100 * bisection.slow_from,
+                "tried": [{"commit": commit, **vars(each)} for commit, each in tried.items()],
+            }
         )
-        print(f"No case is clearly over {document['threshold']:g}% slower at the end, so there is nothing to find.")
+    else:
+        _print_tried(project, tried, good)
+        if 100 * bisection.slow_from > 1.001 * arguments.threshold:
+            print(f"A commit counts as slow from {bisection.slow_from:.0%} worse, which is half of the whole change.")
+        _print_answer([project.revision(each) for each in suspects], cases, tried[bad.commit], arguments.threshold)
+    bisection.journal.path.unlink(missing_ok=True)
+    return errors.OK if found else errors.UNDECIDED
+
+
+def _print_tried(project: Project, tried: Mapping[str, Tried], good: Revision) -> None:
+    rows = []
+    for commit, each in tried.items():
+        worst = view.row(view.worst_first(each.cases)[0]) if each.cases else {}
+        shown = {column: worst.get(column, "") for column in ("benchmark", "case", "ratio", "95% interval")}
+        rows.append(
+            {"commit": str(project.revision(commit))[:60], "state": each.state, **shown, "note": each.note or ""}
+        )
+    print_table(rows, {"commit", "state", "benchmark", "case", "note"}, f"Against {good}")
+
+
+def _print_answer(suspects: Sequence[Revision], cases: Sequence[Comparison], end: Tried, threshold: float) -> None:
+    if len(suspects) == 1:
+        print_lines([f"The first slow commit is {suspects[0]}", ""])
+        print_explanations(cases)
+    elif suspects:
+        print_lines(["The first slow commit is one of these, since the others were skipped:", *map(str, suspects)])
+    else:
+        print_lines(
+            f"{case.benchmark}({case.case}) is {case.verdict}: {case.note}"
+            for case in end.cases
+            if case.verdict in (INCONCLUSIVE, FAILED) and case.note
+        )
+        print(f"No case is clearly over {threshold:g}% slower at the end, so there is nothing to find.")

@@ -1,19 +1,18 @@
 """`mxbench confirm`"""
 
 import argparse
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..compare import view
 from ..compare.confirm import NoResults, NotJudged, gate_and_store, stored_suspects, suspected_jobs
-from ..compare.findings import Findings
 from ..compare.jobs import count_steps
-from ..compare.setup import Wanted, open_launchers
+from ..compare.results import Findings
+from ..compare.setup import Wanted, make_launchers
 from ..core import console, errors
 from ..core.deadline import Deadline
-from ..executors.hardware import Hardware, each_machine
+from ..executors.choosing import each_machine
+from ..executors.executor import Executor
 from ..machine.device import choose_size
 from ..selection.jobs import Selection
 from ..store.verdicts import IMPROVED, REGRESSED
@@ -42,47 +41,46 @@ def main(arguments: argparse.Namespace) -> int:
     fetch(project)
     within = choose_commits(project, arguments.range) if arguments.range else None
     findings, left, done = Findings(), dict[str, str](), list[Mapping[str, str]]()
-    for place, hardware in enumerate(machines):
+    for place, executor in enumerate(machines):
         try:
             its_deadline = deadline.part(len(machines) - place)
-            found, its_left = _confirm(project, hardware, arguments, within, its_deadline, len(machines))
+            found, its_left = _confirm(project, executor, arguments, within, its_deadline, len(machines))
         except NoResults as error:
-            if not done and hardware is machines[-1]:
+            if not done and executor is machines[-1]:
                 raise
             console.warn(str(error))
             continue
-        findings.extend(found.on(hardware.machine["machine"]))
+        findings.extend(found)
         left |= its_left
-        done.append(hardware.machine)
-    document = {"machine": machine_json(done[0]), "threshold": arguments.threshold, "left": left, **vars(findings)}
+        done.append(executor.machine)
     if arguments.json:
-        print_json(document)
+        print_json({"machine": machine_json(done[0]), "threshold": arguments.threshold, "left": left, **vars(findings)})
     else:
-        _print(project, done, document)
+        _print(project, done, findings, left)
     return exit_status(findings) or (errors.UNDECIDED if left else errors.OK)
 
 
 def _confirm(
     project: Project,
-    hardware: Hardware,
+    executor: Executor,
     arguments: argparse.Namespace,
     within: Sequence[str] | None,
     deadline: Deadline,
     machines: int,
 ) -> tuple[Findings, dict[str, str]]:
-    """The verdicts on one machine's suspects, and by commit why one was not judged.
+    """Give the verdicts on one machine's suspects, and by commit why one was not judged.
 
     All suspects share one risk of a false alarm, and each of the `machines` gets an equal part of it.
     """
-    machine, size = hardware.machine, choose_size(arguments.size or "full", hardware.device)
+    machine, size = executor.machine, choose_size(arguments.size or "full", executor.device)
     findings, left = Findings(), dict[str, str]()
-    with contextlib.ExitStack() as stack:
-        tip = Wanted(project.revision(), hardware, options.chosen_mxnet(arguments), {})
-        launchers = open_launchers(project, replace(tip, revision=None), tip, arguments.timeout, stack)
+    with executor:
+        tip = Wanted(project.revision(), executor.device, options.chosen_mxnet(arguments), {})
+        launchers = make_launchers(project, executor, replace(tip, revision=None), tip, arguments.timeout)
         suspects = stored_suspects(project, machine, [head.environment.name for _, head in launchers], within)
         if suspects:
             revisions = [tip.revision, project.revision(suspects[0].commit)]
-            jobs = suspected_jobs(launchers[0][1], revisions, Selection(size, arguments.bench), suspects)
+            jobs = suspected_jobs(executor, launchers[0][1], revisions, Selection(size, arguments.bench), suspects)
             rules = options.rules(arguments, launchers[0])
             rules = replace(rules, allow_missing=True, compares_outputs=False, explains=True)
             suspects = [suspect for suspect in suspects if suspect.jobs(jobs)]
@@ -96,26 +94,28 @@ def _confirm(
             pair = next(pair for pair in launchers if pair[1].environment.name == suspect.environment)
             its_rules = replace(rules, deadline=deadline, gates_to_follow=sum(sizes[done:]) / sizes[done - 1])
             try:
-                found = gate_and_store(project, machine, pair, suspect, suspect.jobs(jobs), its_rules)
+                found = gate_and_store(project, executor, pair, suspect, suspect.jobs(jobs), its_rules)
             except NotJudged as why:
                 left[suspect.commit] = str(why)
                 continue
             findings.extend(found)
             for case in found.skipped[:1]:
-                left[suspect.commit] = f"{case['benchmark']}({case['case']}) did not run: {case['note']}"
+                left[suspect.commit] = f"{case.benchmark}({case.case}) did not run: {case.note}"
     return findings, left
 
 
-def _print(project: Project, machines: Sequence[Mapping[str, str]], document: dict[str, Any]) -> None:
-    cases = view.worst_first(document)
+def _print(
+    project: Project, machines: Sequence[Mapping[str, str]], findings: Findings, left: Mapping[str, str]
+) -> None:
+    cases = view.worst_first(findings.cases)
     if cases:
         print_lines([*map(measured_on, machines), ""])
-        rows = [{"commit": case["commit"][:8], **view.row(case)} for case in view.told_apart(cases)]
+        rows = [{"commit": str(case.commit)[:8], **view.row(case)} for case in view.told_apart(cases)]
         print_table(rows, left={"commit", *view.TEXT_COLUMNS})
-    print_explanations(document)
-    print_lines(view.notes(document))
-    changes = [case for case in cases if case["verdict"] in (REGRESSED, IMPROVED)]
-    print_lines(f"Confirmed, {case['verdict']}: {project.revision(case['commit'])}" for case in changes)
-    print_lines(f"Not judged: {project.revision(commit)}: {why}." for commit, why in document["left"].items())
+    print_explanations(cases)
+    print_lines(view.notes(findings))
+    changes = [case for case in cases if case.verdict in (REGRESSED, IMPROVED)]
+    print_lines(f"Confirmed, {case.verdict}: {project.revision(str(case.commit))}" for case in changes)
+    print_lines(f"Not judged: {project.revision(commit)}: {why}." for commit, why in left.items())
     if not changes:
-        print("No change was confirmed." if cases or document["left"] else "No suspected change awaits a verdict.")
+        print("No change was confirmed." if cases or left else "No suspected change awaits a verdict.")

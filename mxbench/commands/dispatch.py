@@ -3,6 +3,7 @@
 import argparse
 import functools
 import importlib
+import logging
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -30,7 +31,7 @@ COMMANDS = {
 
 
 def load(argv: Sequence[str]) -> Callable[[], int]:
-    """The subcommand, imported and with its arguments parsed."""
+    """Import the subcommand and parse its arguments. Return a function that runs it."""
     parser = argparse.ArgumentParser("mxbench", description="GPU micro-benchmarks for MXNet.", allow_abbrev=False)
     _add_config(parser, None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -44,6 +45,7 @@ def load(argv: Sequence[str]) -> Callable[[], int]:
             module = importlib.import_module(f"{__package__}.{name}")
             module.add_arguments(command)
             _add_config(command, argparse.SUPPRESS)
+            command.add_argument("-v", "--verbose", action="store_true", help="also log each process and each round")
     arguments = parser.parse_args(argv)
     return functools.partial(_run, module.main, arguments)
 
@@ -56,6 +58,7 @@ def _add_config(parser: argparse.ArgumentParser, default: str | None) -> None:
 
 
 def _run(main: Callable[[argparse.Namespace], int], arguments: argparse.Namespace) -> int:
+    console.log.setLevel(logging.DEBUG if arguments.verbose else logging.INFO)
     with outliving_their_reader():
         try:
             forget_calling_repository()

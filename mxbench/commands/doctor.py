@@ -9,12 +9,12 @@ from pathlib import Path
 from ..core import errors
 from ..core.benchmark import ANY_FRAMEWORK
 from ..core.privacy import redact
+from ..executors.inline import Inline
 from ..machine.device import asks_for_several
 from ..machine.identity import describe_machine
 from ..machine.nvml import Card
-from ..sampling.launcher import Launcher
 from ..subject.config import PINNED_TYPE
-from ..subject.matrix import choose_environments
+from ..subject.environments import Environment
 from ..subject.matrix_cards import card_settings, devices_of
 from ..subject.project import Project
 from . import options
@@ -33,9 +33,10 @@ def main(arguments: argparse.Namespace) -> int:
     findings = list(_host(project))  # before our own processes add to the load
     try:
         for device in devices_of(project, arguments.device, card_settings(project)[0]):
-            environment = choose_environments(project, device, options.chosen_mxnet(arguments))[0]
-            machine = describe_machine(device, is_one_of_many=asks_for_several(arguments.device))["machine"]
-            for finding in _measuring(Launcher(project, device, environment, timeout=arguments.timeout), machine):
+            executor = Inline(project.cache, device, describe_machine(device, None, asks_for_several(arguments.device)))
+            for finding in _measuring(
+                executor, options.environments(project, arguments, executor)[0], arguments.timeout
+            ):
                 findings.append(finding)  # one at a time, so that a fault keeps those before it
     except errors.UserError as error:
         findings.append(("fault", "measuring", redact(str(error))))
@@ -70,10 +71,11 @@ def _host(project: Project) -> Iterator[Finding]:
         yield "warning", "git", f"A run leaves out uncommitted changes: commit {', '.join(changed[:5])}."
 
 
-def _measuring(launcher: Launcher, machine: str) -> Iterator[Finding]:
-    yield "warning" if launcher.device.why_cpu else "ok", "device", f"Runs measure {launcher.device}."
-    yield "ok", "machine", f"Results are stored under {machine}."
-    with launcher:
+def _measuring(executor: Inline, environment: Environment, timeout: float | None) -> Iterator[Finding]:
+    yield "warning" if executor.device.why_cpu else "ok", "device", f"Runs measure {executor.device}."
+    yield "ok", "machine", f"Results are stored under {executor.machine['machine']}."
+    with executor:
+        launcher = executor.launcher(environment, timeout=timeout)
         if launcher.card:
             yield from _card(launcher.card, launcher.standing_warnings)
         project = launcher.project

@@ -10,25 +10,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..compare import view
-from ..compare.findings import Findings
 from ..compare.jobs import count_steps, judged_jobs
-from ..compare.pooled import compare_each
-from ..compare.rule import INCONCLUSIVE, REGRESSED
-from ..compare.setup import Wanted, open_launchers
-from ..compare.sides import Side
+from ..compare.results import Findings, GateResult, Side
+from ..compare.setup import Wanted, build_sides, make_launchers
+from ..compare.sharing_out import compare_each
 from ..compare.storing import check_folder, check_storable, store_verdicts
+from ..compare.verdict import INCONCLUSIVE, REGRESSED
 from ..core import errors
 from ..core.deadline import Deadline
 from ..core.measurement import FAILED
 from ..core.privacy import public_name, shown
-from ..executors.hardware import Hardware
+from ..executors.executor import Executor
+from ..executors.inline import Inline
 from ..machine.device import Device, asks_for_several, requested_device
 from ..sampling.settings import worker_environ
 from ..subject.commits import fetch
 from ..subject.pinned import Release
 from ..subject.project import Project
 from . import options
-from .hardware import add_slurm, chosen_hardware
+from .hardware import add_slurm, chosen_executor
 from .output import print_json, print_lines, print_table
 from .output_files import output_file
 from .profile_view import print_explanations
@@ -80,46 +80,49 @@ def main(arguments: argparse.Namespace) -> int:
     project = Project.find(arguments.config)
     markdown = output_file("--markdown", arguments.markdown, project.cache)
     fetch(project)
-    base, head = _wanted(project, arguments)
+    overrides = [dict(given[f"{name}_env"]) for name in SIDES]
+    executor, devices = _executor(project, arguments, overrides)
+    base, head = (_wanted(project, arguments, *each) for each in zip(SIDES, devices, overrides, strict=True))
     if not project.repository and (base.mxnet, base.overrides) == (head.mxnet, head.overrides) and arguments.base:
         project.versioned()  # which refuses: HEAD would be the working tree itself
-    _check_storing(project, arguments, base, head)
+    _check_storing(project, arguments, executor, base, head)
     on_cards = bool(base.device.gpu and head.device.gpu)
     selection = options.selection(arguments, base.device if on_cards else Device(None))
     findings = Findings()
-    with contextlib.ExitStack() as stack:
-        launchers = open_launchers(project, base, head, arguments.timeout, stack)
-        jobs = judged_jobs(launchers, base, head, selection)
+    with executor:
+        launchers = make_launchers(project, executor, base, head, arguments.timeout)
+        jobs = judged_jobs(executor, launchers, base, head, selection)
         checks = {"allow_missing": arguments.allow_missing, "compares_outputs": not arguments.ignore_outputs}
         rules = replace(options.rules(arguments, launchers[0]), deadline=deadline, explains=arguments.explain, **checks)
         rules = replace(rules, steps_in_all=sum(map(count_steps, jobs)))
-        for (first, second), its_jobs in zip(launchers, jobs, strict=True):
-            sides = Side("base", first, first.use(base.revision)), Side("head", second, second.use(head.revision))
-            findings.extend(*compare_each([sides], its_jobs, rules))
+        for pair, its_jobs in zip(launchers, jobs, strict=True):
+            findings.extend(*compare_each(executor, [build_sides(pair, base.revision, head.revision)], its_jobs, rules))
     if not findings.cases:
-        raise errors.UserError(f"Nothing was compared: {findings.skipped[0]['note']}.")
+        raise errors.UserError(f"Nothing was compared: {findings.skipped[0].note}.")
 
-    document = {
-        "base": _describe(base, arguments.base_python or arguments.python),
-        "head": _describe(head, arguments.head_python or arguments.python),
-        "threshold": arguments.threshold,
-        "budget": rules.budget,
+    result = GateResult(
+        base=_describe(executor, base, arguments.base_python or arguments.python),
+        head=_describe(executor, head, arguments.head_python or arguments.python),
+        threshold=arguments.threshold,
+        budget=rules.budget,
         **vars(findings),
-    }
+    )
     try:
-        _print(document, arguments.json)
+        _print(result, arguments.json)
     finally:  # no copy of the result is lost because another could not be written
         with contextlib.ExitStack() as stack:
             if markdown:
-                stack.callback(markdown.write, view.markdown(document).encode())
+                stack.callback(markdown.write, view.markdown(result).encode())
             if arguments.store and base.revision and head.revision:
-                for machine in head.hardware.machines:
+                for machine in executor.machines.values():
                     check_storable(project, machine, [head.revision.commit])
                     store_verdicts(project, machine, base.revision, head.revision, findings.cases, arguments.threshold)
     return exit_status(findings)
 
 
-def _check_storing(project: Project, arguments: argparse.Namespace, base: Wanted, head: Wanted) -> None:
+def _check_storing(
+    project: Project, arguments: argparse.Namespace, executor: Executor, base: Wanted, head: Wanted
+) -> None:
     if not arguments.store:
         if arguments.machine:
             raise errors.UserError("--machine names where verdicts are stored, and so needs --store.")
@@ -132,69 +135,73 @@ def _check_storing(project: Project, arguments: argparse.Namespace, base: Wanted
         raise errors.UserError("--store needs a base that is an ancestor of the head: the older commit comes first.")
     if base.overrides or head.overrides or base.mxnet != head.mxnet:
         raise errors.UserError("--store is for sides that differ only in their commit. Leave out their own settings.")
-    check_folder(project, head.hardware.machine)  # for a cluster, which has named no machine yet
-    for machine in head.hardware.machines:
+    check_folder(project, executor.machine)  # for a cluster, which has named no machine yet
+    for machine in executor.machines.values():
         check_storable(project, machine, [head.revision.commit])
 
 
 def exit_status(findings: Findings) -> int:
-    verdicts = {case["verdict"] for case in findings.cases}
+    verdicts = {case.verdict for case in findings.cases}
     return (
         errors.FAILED if verdicts & {REGRESSED, FAILED} else errors.UNDECIDED if INCONCLUSIVE in verdicts else errors.OK
     )
 
 
-def _print(document: view.Document, as_json: bool) -> None:
+def _print(result: GateResult, as_json: bool) -> None:
     if as_json:
-        print_json(document)
+        print_json(result)
     else:
-        print_lines([*view.context(document), ""])
-        print_table(view.rows(document), left=view.TEXT_COLUMNS)
-        print_explanations(document)
-        print_lines([*view.notes(document), view.headline(document)])
+        print_lines([*view.context(result), ""])
+        print_table(view.rows(result), left=view.TEXT_COLUMNS)
+        print_explanations(result.cases)
+        print_lines([*view.notes(result), view.headline(result)])
     sys.stdout.flush()
 
 
-def _wanted(project: Project, arguments: argparse.Namespace) -> list[Wanted]:
-    given, found = vars(arguments), []
-    overrides = [dict(given[f"{name}_env"]) for name in SIDES]
-    for name, its_overrides, hardware in zip(SIDES, overrides, _hardware(project, arguments, overrides), strict=True):
-        mxnet = options.chosen_mxnet(arguments, f"{name}_") or options.chosen_mxnet(arguments)
-        revision = None if given[name] is None else project.revision(given[name])
-        found.append(Wanted(revision, hardware, mxnet, its_overrides))
-    return found
+def _wanted(
+    project: Project, arguments: argparse.Namespace, side: str, device: Device, overrides: Mapping[str, str]
+) -> Wanted:
+    commit, mxnet = (
+        vars(arguments)[side],
+        options.chosen_mxnet(arguments, f"{side}_") or options.chosen_mxnet(arguments),
+    )
+    return Wanted(None if commit is None else project.revision(commit), device, mxnet, overrides)
 
 
-def _hardware(
+def _executor(
     project: Project, arguments: argparse.Namespace, overrides: Sequence[Mapping[str, str]]
-) -> list[Hardware]:
-    """The base's and the head's."""
+) -> tuple[Executor, list[Device]]:
+    """Choose the executor, and the base's and the head's device. A side's own variables can name one."""
     chosen = [name for its_own in overrides for name in its_own if name in ("MXBENCH_DEVICE", "CUDA_VISIBLE_DEVICES")]
     if not chosen:
         threads = max(
             int(worker_environ({**os.environ, **its_own}, Device(None))["OMP_NUM_THREADS"]) for its_own in overrides
         )
-        return [chosen_hardware(project, arguments, {**os.environ, "OMP_NUM_THREADS": str(threads)})] * 2
+        executor = chosen_executor(project, arguments, environ={**os.environ, "OMP_NUM_THREADS": str(threads)})
+        return executor, [executor.device] * 2
     requests = [requested_device(its_own.get("MXBENCH_DEVICE") or arguments.device) for its_own in overrides]
     if arguments.slurm or any(map(asks_for_several, requests)):
         raise errors.UserError(
             f"With several cards or --slurm both sides run on one card, so a side cannot set {chosen[0]}."
         )
-    return [
-        chosen_hardware(
+    base, head = (
+        chosen_executor(
             project,
             argparse.Namespace(**vars(arguments) | {"device": request}),
-            {**os.environ, **its_own},
             its_own if "CUDA_VISIBLE_DEVICES" in its_own else None,
+            {**os.environ, **its_own},
         )
         for request, its_own in zip(requests, overrides, strict=True)
-    ]
+    )
+    assert isinstance(head, Inline)
+    head.take_in(base)
+    return head, [base.device, head.device]
 
 
-def _describe(side: Wanted, python: str | None) -> dict[str, str | None]:
+def _describe(executor: Executor, side: Wanted, python: str | None) -> Side:
     settings = [f"{key}={shown(key, value)}" for key, value in side.overrides.items()]
     mxnet = str(side.mxnet) if isinstance(side.mxnet, Release) else python and public_name(python)
     label = ", ".join(filter(None, [str(side.revision or "the working tree"), mxnet, *settings]))
-    machines = side.hardware.machines or [side.hardware.machine]
+    machines = executor.machines_of(side.device)
     gpu, name = (" and ".join(dict.fromkeys(machine[key] for machine in machines)) for key in ("gpu", "machine"))
-    return {"label": label, "device": side.device.kind, "gpu": gpu or None, "machine": name}
+    return Side(label=label, device=side.device.kind, gpu=gpu or None, machine=name)

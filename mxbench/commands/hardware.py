@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 from ..core.deadline import Deadline
 from ..core.errors import UserError
-from ..executors.hardware import Hardware, choose_hardware, cluster
-from ..executors.slurm import Request
+from ..executors.choosing import choose_executor
+from ..executors.executor import Executor
+from ..executors.slurm import Request, Slurm
 from ..machine.device import Device, requested_device
 from ..sampling.settings import worker_environ
 from ..subject.project import Project
@@ -66,18 +67,18 @@ def _option(text: str) -> tuple[str, str | bool]:
     return found[1], found[2] or True
 
 
-def chosen_hardware(
+def chosen_executor(
     project: Project,
     arguments: argparse.Namespace,
-    environ: Mapping[str, str] = os.environ,
     own: Mapping[str, str] | None = None,
-) -> Hardware:
+    environ: Mapping[str, str] = os.environ,
+) -> Executor:
     given = vars(arguments)
     if given.get("slurm"):
-        return cluster(project, _request(arguments, environ), arguments.machine)
+        return Slurm(project.cache, _request(arguments, environ), arguments.machine)
     if stray := [name for name, value in given.items() if name.startswith("slurm_") and value is not None]:
         raise UserError(f"--{stray[0].replace('_', '-')} needs --slurm.")
-    return choose_hardware(project, arguments.device, given.get("machine"), environ, own)
+    return choose_executor(project, arguments.device, given.get("machine"), own, environ)
 
 
 def _request(arguments: argparse.Namespace, environ: Mapping[str, str]) -> Request:

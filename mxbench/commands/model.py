@@ -11,17 +11,17 @@ from typing import Any
 from ..compare.outputs import MATCH
 from ..core import console, errors
 from ..inputs.checkpoint import locate
-from ..machine.device import Device
+from ..machine.device import Device, choose_device
 from ..machine.identity import describe_machine
 from ..model import measuring, remedies, sources, view
 from ..model.differences import drift
 from ..model.largest_batch import find_largest
 from ..model.onnx_runtime import Export, check_stays_on_the_card
 from ..model.variant import Variant
-from ..profile.recording import record_alone
+from ..profile.recording import record
 from ..profile.shares import of_one
-from ..sampling.entry import Measured
 from ..sampling.launcher import Launcher
+from ..sampling.sampler import Measured
 from ..sampling.workers import Fault
 from ..subject import pinned
 from ..subject.environments import Pinned
@@ -47,13 +47,12 @@ def main(arguments: argparse.Namespace) -> int:
     others = [*input_files(arguments), *filter(None, [arguments.save_onnx])]
     save_output = output_file("--save-output", arguments.save_output, project.cache, others)
     save_onnx = output_file("--save-onnx", arguments.save_onnx, project.cache)
-    launcher = options.make_launcher(project, arguments)
-    if MAX in arguments.batch and not launcher.card:
+    if MAX in arguments.batch and not choose_device(arguments.device).gpu:
         raise errors.UserError("--batch max needs a card. On the CPU it would run the machine out of memory.")
-    machine = describe_machine(launcher.device)
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(launcher)
+        launcher = stack.enter_context(options.pinned_launcher(project, arguments))
+        machine = describe_machine(launcher.device)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-")))
         able = launcher if kind == sources.ONNX_FILE else _able_to_run_mxnet(launcher, arguments, stack)
         variants = _variants(arguments, kind, able, folder)
@@ -87,9 +86,9 @@ def main(arguments: argparse.Namespace) -> int:
             export = _export(main_variant, launcher, folder, stack)
             document["agreement"] = asdict(export.check(list(dict.fromkeys([seen.batch, *listed]))))
             runs = _side_by_side(main_variant, export, listed or [seen.batch], launcher, document, save_onnx)
-        entries = measuring.measure(runs) if runs else []
-        measured = measuring.results(entries, _warnings(seen))
-        document["speedups"] = measuring.speedups(entries)
+        samplers = measuring.measure(runs) if runs else []
+        measured = measuring.results(samplers, _warnings(seen))
+        document["speedups"] = measuring.speedups(samplers)
         document["batches"] = [measuring.batch_limits(each, limit, measured) for each, limit in limits]
         profile = _profile(main_variant, seen.batch) if arguments.profile else None
 
@@ -106,9 +105,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _beside(launcher: Launcher, device: Device, stack: contextlib.ExitStack, **environment: Any) -> Launcher:
-    """Another one, under the locks that `launcher` holds."""
+    """Make another launcher, under the locks that are held for this one."""
     pinned_one = Pinned(launcher.project, device, **environment)
-    other = Launcher(launcher.project, device, pinned_one, timeout=launcher.timeout, exclusive=False)
+    other = Launcher(launcher.project, device, pinned_one, timeout=launcher.timeout)
     other.standing_warnings = launcher.standing_warnings if device.gpu else set()
     return stack.enter_context(other)
 
@@ -172,7 +171,7 @@ def _side_by_side(
     document: Mapping[str, Any],
     keep: OutputFile | None,
 ) -> Runs:
-    """Nothing, unless the outputs agree."""
+    """List what is to be timed, which is nothing unless the outputs agree."""
     if document["agreement"]["status"] != MATCH:
         return []
     if keep:
@@ -204,7 +203,7 @@ def _print(
 
 def _profile(variant: Variant, batch: int) -> dict[str, Any] | None:
     try:
-        return of_one(record_alone(variant.launcher, variant.case(batch), variant.launcher.use(None), variant.step))
+        return of_one(record([variant.target], variant.case(batch), variant.step)[0])
     except Fault as fault:  # the timings are still good
         console.warn(f"There is no profile. Under the profiler, the model does not run: {fault}.")
         return None

@@ -1,16 +1,21 @@
 """Flags that several commands share."""
 
 import argparse
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from ..compare.schedule import Rules
+from ..compare.stopping import Rules
 from ..core import console
+from ..executors.executor import Executor
+from ..executors.inline import Inline
 from ..machine.device import Device, choose_device, choose_size
 from ..sampling.launcher import Launcher
 from ..selection.jobs import Selection
-from ..subject.environments import Pinned
+from ..subject.environments import Environment, Pinned
+from ..subject.matrix import choose_environments
+from ..subject.matrix_cards import device_of
 from ..subject.pinned import Choice, find_python, find_release
 from ..subject.project import Project
 
@@ -74,7 +79,7 @@ def _setting(text: str) -> tuple[str, list[str]]:
 
 
 def selection(arguments: argparse.Namespace, device: Device) -> Selection:
-    """A parameter that is set twice gets the values of both."""
+    """Read -b, --size and --set. A parameter that is set twice gets the values of both."""
     settings: dict[str, list[str]] = {}
     for name, values in getattr(arguments, "set", ()):
         settings.setdefault(name, []).extend(values)
@@ -88,7 +93,7 @@ def add_python(parser: argparse.ArgumentParser) -> None:
 
 
 def add_measuring(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    """`several` is whether the command can share its work among cards."""
+    """Add the flags of every command that measures. `several` is whether the command can share its work among cards."""
     add_device(parser, several)
     add_python(parser)
     parser.add_argument(
@@ -132,8 +137,22 @@ def chosen_mxnet(arguments: argparse.Namespace, prefix: str = "") -> Choice:
     return find_python(python) if python else None if release is None else find_release(release)
 
 
-def make_launcher(project: Project, arguments: argparse.Namespace, exclusive: bool = True) -> Launcher:
-    """On the pinned MXNet or the user's own, for commands that have no subject."""
-    device = choose_device(arguments.device)
-    environment = Pinned(project, device, chosen_mxnet(arguments))
-    return Launcher(project, device, environment, timeout=arguments.timeout, exclusive=exclusive)
+def one_device(project: Project, arguments: argparse.Namespace, own: Mapping[str, str] | None = None) -> Inline:
+    """Give the executor of a command that measures the subject on a single device."""
+    return Inline(project.cache, device_of(project, arguments.device, own))
+
+
+def environments(project: Project, arguments: argparse.Namespace, executor: Executor) -> list[Environment]:
+    return choose_environments(project, executor.device, chosen_mxnet(arguments))
+
+
+@contextlib.contextmanager
+def pinned_launcher(
+    project: Project, arguments: argparse.Namespace, holds_the_device: bool = True
+) -> Iterator[Launcher]:
+    """Give a launcher on the pinned MXNet or the user's own, for a command that has no subject."""
+    executor = Inline(project.cache, choose_device(arguments.device))
+    environment = Pinned(project, executor.device, chosen_mxnet(arguments))
+    holding = executor if holds_the_device else contextlib.nullcontext()
+    with holding, executor.launcher(environment, timeout=arguments.timeout) as launcher:
+        yield launcher

@@ -1,5 +1,6 @@
 """Tables and JSON on standard output."""
 
+import dataclasses
 import json
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,7 +20,9 @@ def print_json(document: Any) -> None:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
+    """Turn a value into what JSON can hold, which is no NaN, no infinity and no dataclass."""
+    if dataclasses.is_dataclass(value):
+        return _finite(vars(value))
     if isinstance(value, Mapping):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

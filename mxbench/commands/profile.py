@@ -1,22 +1,20 @@
 """`mxbench profile`"""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core import console, errors
 from ..core.benchmark import Case, Job
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK
-from ..machine.identity import describe_machine
-from ..profile.recording import Recording, record_alone
+from ..profile.recording import Recording, record
 from ..profile.shares import of_one
 from ..profile.trace import as_trace
 from ..sampling.launcher import Launcher
+from ..sampling.target import Target
 from ..sampling.workers import Fault
-from ..selection.jobs import choose_jobs, find_suites
-from ..subject.matrix import choose_environments
-from ..subject.matrix_cards import device_of
+from ..selection.jobs import choose_jobs, find_benchmarks_and_cases
 from ..subject.project import Project
 from . import options
 from .output import print_json, print_lines
@@ -38,16 +36,18 @@ def main(arguments: argparse.Namespace) -> int:
         raise errors.UserError("Say what to profile with -b. `mxbench list` shows the names.")
     project = Project.find(arguments.config)
     trace = output_file("--trace", arguments.trace, project.cache)
-    device = device_of(project, arguments.device)
-    machine, selection = describe_machine(device), options.selection(arguments, device)
-    environments = choose_environments(project, device, options.chosen_mxnet(arguments))
+    executor = options.one_device(project, arguments)
+    machine, selection = executor.machine, options.selection(arguments, executor.device)
+    environments = options.environments(project, arguments, executor)
     cases, recordings = [], {}
     for environment in environments:
-        with Launcher(project, device, environment, timeout=arguments.timeout) as launcher:
-            jobs = choose_jobs(launcher, find_suites(selection, (launcher, [None])), selection, strict=False)
+        with executor:
+            launcher = executor.launcher(environment, timeout=arguments.timeout)
+            benchmarks = find_benchmarks_and_cases(executor, selection, (launcher, [None]))
+            jobs = choose_jobs(executor, launcher, benchmarks, selection, strict=False)
             for case, step, found in _record_each(launcher, jobs):
-                title = f"{case.benchmark(step)}({case.label})" + f" in {environment.name}" * (len(environments) > 1)
-                names = {"benchmark": case.benchmark(step), "params": case.params, "environment": environment.name}
+                title = f"{case.metric(step).name}({case.label})" + f" in {environment.name}" * (len(environments) > 1)
+                names = {"benchmark": case.metric(step).name, "params": case.params, "environment": environment.name}
                 cases.append({**names, "title": title, **_as_json(found)})
                 if trace and isinstance(found, Recording):
                     recordings[title] = found
@@ -66,16 +66,16 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _record_each(launcher: Launcher, jobs: Sequence[Job]) -> Iterator[tuple[Case, str, Recording | Fault]]:
-    steps = [(job.case, step) for job in jobs for step in job.case.suite.steps if step in job.series]
+    steps = [(job.case, step) for job in jobs for step in job.steps]
     if not steps:
         raise errors.UserError("Only warm steps can be profiled, such as `forward`, and -b matches none.")
     code = launcher.use(None)
     launcher.prepare(jobs)
     with console.progress(len(steps)) as start:
         for case, step in steps:
-            start(f"{case.benchmark(step)}({case.label})")
+            start(f"{case.metric(step).name}({case.label})")
             try:
-                yield case, step, record_alone(launcher, case, code, step)
+                yield case, step, record([Target(launcher, code)], case, step)[0]
             except Fault as fault:
                 yield case, step, fault
 
@@ -87,7 +87,7 @@ def _as_json(found: Recording | Fault) -> dict[str, Any]:
     return {"status": status, "note": str(found), "seconds": None, "operators": [], "layers": []}
 
 
-def _print(machine: dict[str, str], cases: Sequence[dict[str, Any]]) -> None:
+def _print(machine: Mapping[str, str], cases: Sequence[dict[str, Any]]) -> None:
     print_lines([measured_on(machine), ""])
     for case in cases:
         if case["status"] == OK:

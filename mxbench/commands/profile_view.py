@@ -1,6 +1,9 @@
 """Profiles and explanations in the terminal."""
 
+from collections.abc import Sequence
+
 from ..compare import view
+from ..compare.results import Comparison
 from ..core.units import readable
 from ..profile.view import HEADINGS, NOT_THE_MEASURED, Profile, slowest
 from .output import print_lines, print_table, print_title
@@ -14,10 +17,10 @@ def print_profile(name: str, profile: Profile) -> None:
         print_table(table, left=HEADINGS.values())
 
 
-def print_explanations(document: view.Document) -> None:
-    for explanation in view.explanations(document):
-        print_title(explanation["title"])
-        print_lines([*explanation["lines"], ""])
-        for table in explanation["tables"]:
+def print_explanations(cases: Sequence[Comparison]) -> None:
+    for why in view.explanations(cases):
+        print_title(why.title)
+        print_lines([*why.lines, ""])
+        for table in why.tables:
             print_table(table, left=HEADINGS.values())
-    print_lines(view.caveats(document))
+    print_lines(view.caveats(cases))

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..core import console, errors
-from ..core.benchmark import STEPS, Case, OrdinaryBenchmark
+from ..core.benchmark import Case
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
+from ..core.metric import STEPS
 from ..core.reason import Reason
 from ..core.units import digits, readable
 from ..run.record import Outcome
-from ..sampling.entry import Measured
+from ..sampling.sampler import Measured
 from .output import print_lines, print_table
 
 
@@ -88,11 +89,11 @@ def measured_on(machine: Mapping[str, str]) -> str:
 def print_results(machine: Mapping[str, str], measured: Measured) -> None:
     print_lines([measured_on(machine), ""])
     floors = _floors(measured)
-    ordinary = [item for item in measured if isinstance(item[0].suite, OrdinaryBenchmark)]
-    with_steps = [item for item in measured if not isinstance(item[0].suite, OrdinaryBenchmark)]
-    if ordinary:
-        print_table([_ordinary_row(*item) for item in ordinary], left={"benchmark", "case"})
-    for name, group in itertools.groupby(with_steps, key=lambda item: item[0].suite.name):
+    with_one_series = [item for item in measured if len(item[0].benchmark.series) == 1]
+    with_steps = [item for item in measured if len(item[0].benchmark.series) > 1]
+    if with_one_series:
+        print_table([_row_of_one_series(*item) for item in with_one_series], left={"benchmark", "case"})
+    for name, group in itertools.groupby(with_steps, key=lambda item: item[0].benchmark.name):
         cases = list(group)
         shared = _shared_params([case for case, _ in cases])
         rows = [row for case, measurements in cases for row in _rows(case, measurements, shared, floors)]
@@ -102,7 +103,7 @@ def print_results(machine: Mapping[str, str], measured: Measured) -> None:
 
 
 def _shared_params(cases: Sequence[Case]) -> dict[str, Any]:
-    """What all cases have in common, which the title then holds."""
+    """Give the parameters that all cases have in common, which the title then holds."""
     return {key: v for key, v in cases[0].params.items() if all(repr(c.params.get(key)) == repr(v) for c in cases)}
 
 
@@ -111,7 +112,7 @@ def _floors(measured: Measured) -> dict[tuple[str, str], float | None]:
 
 
 def _over_floor(case: Case, measurement: Measurement, floors: Mapping[tuple[str, str], float | None]) -> float | None:
-    floor = floors.get((f"{case.suite.floor}.{measurement.series}", case.name))
+    floor = floors.get((f"{case.benchmark.floor}.{measurement.series}", case.name))
     return measurement.value / floor if floor and measurement.value and measurement.series in STEPS else None
 
 
@@ -136,7 +137,7 @@ def _rows(
                 "GB/s": _rate(timed, "bytes"),
                 "× floor": _scaled(_over_floor(case, timed, floors), 1),
             }
-        if step == case.suite.main_step:
+        if step == case.benchmark.main_step:
             columns = {"cold start": "cold_start", "GPU memory": "gpu_memory", "energy": "energy"}
             row |= {title: _value(by_series[series]) for title, series in columns.items() if series in by_series}
         if row:
@@ -144,10 +145,10 @@ def _rows(
             label = ""
 
 
-def _ordinary_row(case: Case, measurements: Sequence[Measurement]) -> dict[str, str]:
+def _row_of_one_series(case: Case, measurements: Sequence[Measurement]) -> dict[str, str]:
     main, *memory = measurements
     return {
-        "benchmark": case.suite.name,
+        "benchmark": case.benchmark.name,
         "case": case.label if case.params else "",
         "value": _value(main),
         "spread": _spread(main),
@@ -205,12 +206,12 @@ def _notes(measured: Measured) -> Iterator[str]:
                 if measurement.note:
                     yield f"* {measurement.note}"
                 yield from (f"! {warning}" for warning in measurement.warnings)
-            elif measurement.unit == "seconds" or measurement.benchmark == case.suite.name:
-                yield f"n/a: {case.suite.name}: {measurement.note}"
+            elif measurement.unit == "seconds" or measurement.benchmark == case.benchmark.name:
+                yield f"n/a: {case.benchmark.name}: {measurement.note}"
             elif timed or all(other.unit != "seconds" for other in measurements):
                 yield f"n/a: {measurement.series}: {measurement.note}"
-        if case.suite.note and timed:
-            yield f"{case.suite.name}: {case.suite.note}"
+        if case.benchmark.note and timed:
+            yield f"{case.benchmark.name}: {case.benchmark.note}"
 
 
 def exit_status(measured: Measured) -> int:

@@ -1,23 +1,22 @@
 """`mxbench run`"""
 
 import argparse
+from functools import partial
 
 from ..core import console
 from ..core.deadline import Deadline
 from ..core.errors import UserError
 from ..core.measurement import NOT_AVAILABLE, OK
-from ..run import Run, warn_of_uncommitted
+from ..executors.choosing import place_environments
 from ..run.debugging import debug
 from ..run.record import Options, Outcome
-from ..sampling.launcher import Launcher
+from ..run.run import Run, warn_of_uncommitted
 from ..sampling.plan import QUICK, Plan
 from ..subject.commits import choose_commits, fetch
 from ..subject.git import Revision
-from ..subject.matrix import choose_environments
-from ..subject.matrix_cards import card_settings, device_of, with_setting
 from ..subject.project import Project
 from . import options
-from .hardware import add_slurm, chosen_hardware
+from .hardware import add_slurm, chosen_executor
 from .output import print_json
 from .results_view import exit_status, outcomes_json, print_outcome
 
@@ -46,13 +45,11 @@ def main(arguments: argparse.Namespace) -> int:
         return _debug(project, arguments)
     if arguments.set and arguments.skip_existing:
         raise UserError("A run with --set is not stored, so --skip-existing has nothing to go on from.")
-    planned, mxnet = [], options.chosen_mxnet(arguments)
-    for setting in card_settings(project):
-        hardware = chosen_hardware(project, arguments, own=setting)
-        selection = options.selection(arguments, hardware.device)
-        if environments := with_setting(project, setting, choose_environments(project, hardware.device, mxnet)):
-            planned.append((hardware, environments, selection))
-    revisions = _revisions(project, arguments, has_commits=planned[0][1][0].has_commits)
+    mxnet = options.chosen_mxnet(arguments)
+    placements = place_environments(project, partial(chosen_executor, project, arguments), mxnet)
+    selections = [options.selection(arguments, placement.executor.device) for placement in placements]
+    revisions = _revisions(project, arguments, has_commits=placements[0].environments[0].has_commits)
+    is_one_of_several = len(revisions) * sum(len(placement.environments) for placement in placements) > 1
     how = Options(
         QUICK if arguments.quick else Plan(),
         stores=not (arguments.quick or arguments.set),
@@ -61,14 +58,14 @@ def main(arguments: argparse.Namespace) -> int:
         deadline=deadline,
     )
     outcomes: list[Outcome] = []
-    for hardware, environments, selection in planned:
-        with Run(project, hardware, environments, how) as run:
+    for placement, selection in zip(placements, selections, strict=True):
+        with Run(project, placement, how) as run:
             run.choose(revisions, selection)
             try:
                 for outcome in run.measure_each(revisions):
                     outcomes.append(outcome)
                     if not arguments.json:
-                        print_outcome(outcome, titled=len(planned) * len(revisions) * len(environments) > 1)
+                        print_outcome(outcome, titled=is_one_of_several)
             except KeyboardInterrupt:
                 if how.stores and revisions[0]:
                     console.say("Finished cases are stored. Run again with --skip-existing to go on.")
@@ -86,16 +83,15 @@ def _debug(project: Project, arguments: argparse.Namespace) -> int:
             raise UserError(f"--debug runs here, has no time limit and gives no results, so it does not take {flag}.")
     statuses, mxnet = [], options.chosen_mxnet(arguments)
     is_remote = project.repository and project.repository.is_mirror
-    for setting in card_settings(project):
-        device = device_of(project, arguments.device, setting)
-        for environment in with_setting(project, setting, choose_environments(project, device, mxnet)):
+    for placement in place_environments(project, partial(options.one_device, project, arguments), mxnet):
+        executor = placement.executor
+        for environment in placement.environments:
             revisions = (
                 _revisions(project, arguments, environment.has_commits) if arguments.range or is_remote else [None]
             )
             if len(revisions) > 1:
                 raise UserError(f"--debug runs one commit, and the range holds {len(revisions)}. Name one as COMMIT^!")
-            launcher = Launcher(project, device, environment)
-            statuses.append(debug(launcher, revisions[0], options.selection(arguments, device)))
+            statuses.append(debug(executor, environment, revisions[0], options.selection(arguments, executor.device)))
     return max(statuses)
 
 

@@ -6,7 +6,7 @@ import time
 from importlib import metadata
 from typing import Any
 
-from ..compare.rule import INCONCLUSIVE
+from ..compare.verdict import INCONCLUSIVE
 from ..core import console, errors
 from ..core.measurement import FAILED
 from ..machine.device import requested_device
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    with options.make_launcher(Project.nearest(arguments.config), arguments) as launcher:
+    with options.pinned_launcher(Project.nearest(arguments.config), arguments) as launcher:
         machine, framework = describe_machine(launcher.device), _choose_framework(launcher)
         facts, started = launcher.announce(framework), time.monotonic()
         warnings = launcher.standing_warnings | (launcher.card.warnings(ours=0) if launcher.card else set())
@@ -53,7 +53,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _choose_framework(launcher: Launcher) -> str:
-    """MXNet, or PyTorch in an interpreter of the user's whose MXNet is absent or cannot run here."""
+    """Choose MXNet, or PyTorch in an interpreter of the user's whose MXNet is absent or cannot run here."""
     try:
         launcher.facts("mxnet")
     except errors.UserError as without_mxnet:

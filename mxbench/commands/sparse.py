@@ -17,7 +17,9 @@ from ..core import console, errors
 from ..core.reason import Reason
 from ..core.units import readable
 from ..inputs.libsvm import Table, read_libsvm
+from ..machine.device import Device, choose_device
 from ..machine.identity import describe_machine
+from ..machine.nvml import Card
 from ..sampling.launcher import Launcher
 from ..sampling.workers import Fault, Worker
 from ..subject.project import Project
@@ -64,21 +66,22 @@ def main(arguments: argparse.Namespace) -> int:
     project = Project.nearest(arguments.config)
     if arguments.checkpoint:
         _check_checkpoint(arguments.checkpoint, arguments.epochs, project.cache)
-    # A cluster's nodes may share a folder and a card.
-    launcher = options.make_launcher(project, arguments, exclusive=not variables)
+    device = choose_device(arguments.device)
     workers = arguments.workers or 2 if arguments.kvstore.startswith("dist") and not variables else 1
-    if launcher.card and launcher.card.takes_one_process and workers > 1:
+    if device.gpu and workers > 1 and Card(device.gpu).takes_one_process:
         raise errors.UserError(
             f"The card is in exclusive-process mode, so {workers} workers cannot share it. "
             "Pass --workers 1 or --device cpu."
         )
+    # A cluster's nodes may share a folder and a card.
+    launching = options.pinned_launcher(project, arguments, holds_the_device=not variables)
     try:
         if variables.get("DMLC_ROLE", "worker") != "worker":
             console.warn("Whoever can reach this node's port can run code on it. Use a trusted network only.")
-            with launcher, launcher.worker("mxnet", launcher.use(None), timeout=math.inf) as worker:
+            with launching as launcher, launcher.worker("mxnet", launcher.use(None), timeout=math.inf) as worker:
                 worker.call(train_sparse.serve, variables=dict(variables))
             return errors.OK
-        document = _train(launcher, arguments, variables)
+        document = _train(launching, arguments, variables)
     except Fault as fault:
         if fault.reason == Reason.INPUT:
             raise errors.UserError(str(fault)) from fault
@@ -87,7 +90,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(document)
     else:
-        _print(document, launcher)
+        _print(document, device)
     if not all(map(math.isfinite, document["nll"])):
         console.complain("The loss is not finite. Scale the features down.")
         return errors.FAILED
@@ -112,7 +115,7 @@ def _check_checkpoint(prefix: str, epochs: int, cache: Path) -> None:
 
 
 def _cluster_variables(arguments: argparse.Namespace) -> dict[str, str]:
-    """Empty unless another launcher has given this process a role."""
+    """Give the variables of a cluster, if another launcher has given this process a role."""
     role = os.environ.get("DMLC_ROLE")
     if not role:
         return {}
@@ -137,7 +140,9 @@ def _share(table: Table, stack: contextlib.ExitStack) -> dict[str, str]:
     return paths
 
 
-def _train(launcher: Launcher, arguments: argparse.Namespace, variables: Mapping[str, str]) -> dict[str, Any]:
+def _train(
+    launching: contextlib.AbstractContextManager[Launcher], arguments: argparse.Namespace, variables: Mapping[str, str]
+) -> dict[str, Any]:
     started = time.perf_counter()
     train = read_libsvm(arguments.file, index_base=arguments.index_base)
     test = read_libsvm(arguments.test, like=train.layout) if arguments.test else None
@@ -150,7 +155,8 @@ def _train(launcher: Launcher, arguments: argparse.Namespace, variables: Mapping
     with contextlib.ExitStack() as stack:
         files = _share(train, stack)
         judged_on = _share(test, stack) if test else files
-        facts = stack.enter_context(launcher).announce("mxnet")
+        launcher = stack.enter_context(launching)
+        facts = launcher.announce("mxnet")
         worker = stack.enter_context(launcher.worker("mxnet", launcher.use(None)))
         settings = {key: getattr(arguments, key) for key in ("batch", "optimizer", "kvstore", "epochs")}
         task, started = {"features": layout.features, "files": files, **settings}, time.perf_counter()
@@ -197,12 +203,12 @@ def _run_epochs(
     return epochs
 
 
-def _print(document: Mapping[str, Any], launcher: Launcher) -> None:
+def _print(document: Mapping[str, Any], device: Device) -> None:
     total, load = sum(document["seconds"].values()), document["load_seconds"]
     settings = "batch {batch}, {optimizer}, store {kvstore}, workers {workers}".format(**document)
     print_lines(
         [
-            measured_on(describe_machine(launcher.device)),
+            measured_on(describe_machine(device)),
             f"{document['rows']:,} rows, {document['features']:,} features; {settings}.",
             "",
         ]

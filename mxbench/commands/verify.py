@@ -6,12 +6,9 @@ from typing import Any
 
 from ..core import console, errors
 from ..core.measurement import FAILED, OK
-from ..sampling.launcher import Launcher
 from ..sampling.tolerances import EXACT, worst
 from ..sampling.verify import Verdict, verify
-from ..selection.jobs import choose_jobs, find_suites
-from ..subject.matrix import choose_environments
-from ..subject.matrix_cards import device_of
+from ..selection.jobs import choose_jobs, find_benchmarks_and_cases
 from ..subject.project import Project
 from . import options
 from .output import print_json, print_lines, print_table
@@ -26,19 +23,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     project = Project.find(arguments.config)
-    device = device_of(project, arguments.device)
-    selection, verdicts = options.selection(arguments, device), []
-    for environment in choose_environments(project, device, options.chosen_mxnet(arguments)):
-        with Launcher(project, device, environment, EXACT, arguments.timeout) as launcher:
-            suites = [suite.for_verifying() for suite in find_suites(selection, (launcher, [None]))]
-            jobs, code = choose_jobs(launcher, suites, selection, strict=True), launcher.use(None)
+    executor = options.one_device(project, arguments)
+    selection, verdicts = options.selection(arguments, executor.device), []
+    for environment in options.environments(project, arguments, executor):
+        with executor:
+            launcher = executor.launcher(environment, EXACT, arguments.timeout)
+            benchmarks = [
+                each.for_verifying() for each in find_benchmarks_and_cases(executor, selection, (launcher, [None]))
+            ]
+            jobs, code = choose_jobs(executor, launcher, benchmarks, selection, strict=True), launcher.use(None)
             launcher.prepare(jobs)
             with console.progress(len(jobs)) as start:
                 for job in jobs:
                     start(str(job.case))
                     verdicts.append(verify(launcher, job.case, code))
     if arguments.json:
-        print_json({"device": device.kind, "cases": [_as_json(verdict) for verdict in verdicts]})
+        print_json({"device": executor.device.kind, "cases": [_as_json(verdict) for verdict in verdicts]})
     else:
         _print(verdicts)
     statuses = {verdict.status for verdict in verdicts}
@@ -50,7 +50,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _as_json(verdict: Verdict) -> dict[str, Any]:
     check = verdict.worst
     return {
-        "benchmark": verdict.case.suite.name,
+        "benchmark": verdict.case.benchmark.name,
         "params": verdict.case.params,
         "status": verdict.status,
         "error": check and check.error,
@@ -60,13 +60,13 @@ def _as_json(verdict: Verdict) -> dict[str, Any]:
 
 
 def _print(verdicts: Sequence[Verdict]) -> None:
-    """A matrix: a row a case, a column a dtype, and the worst error in each cell."""
+    """Print a matrix: a row a case, a column a dtype, and the worst error in each cell."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for verdict in verdicts:
         case = verdict.case
         label = case.label_without(["dtype"])
-        empty = {"workload": case.suite.name, "case": label, "float16": "", "float32": "", "float64": ""}
-        row = rows.setdefault((case.suite.name, label), empty)
+        empty = {"workload": case.benchmark.name, "case": label, "float16": "", "float32": "", "float64": ""}
+        row = rows.setdefault((case.benchmark.name, label), empty)
         if not verdict.checks:
             row[case.dtype] = verdict.status
         for dtype in {check.dtype for check in verdict.checks}:
@@ -75,7 +75,7 @@ def _print(verdicts: Sequence[Verdict]) -> None:
                 row[dtype] = amount if check.passes else f"FAILED {amount}"
     print_table(list(rows.values()), left={"workload", "case"}, title="Worst relative error")
     print_lines(
-        f"{v.status}: {v.case if v.status == FAILED else v.case.suite.name}: {v.note}" for v in verdicts if v.note
+        f"{v.status}: {v.case if v.status == FAILED else v.case.benchmark.name}: {v.note}" for v in verdicts if v.note
     )
     passed, failed = (sum(verdict.status == status for verdict in verdicts) for status in (OK, FAILED))
     print(f"Cases: {passed} right, {failed} wrong, {len(verdicts) - passed - failed} n/a.")

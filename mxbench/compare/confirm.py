@@ -7,18 +7,20 @@ from functools import partial
 from ..core import console, errors
 from ..core.benchmark import Job, one_of_each_kind
 from ..core.measurement import settings_of
+from ..executors.executor import Executor
 from ..sampling.launcher import Launcher
-from ..selection.jobs import Selection, find_suites
+from ..sampling.target import Sides, Target
+from ..selection.jobs import Selection, find_benchmarks_and_cases
 from ..selection.patterns import asks_for, select
 from ..store.history import load_history
 from ..store.verdicts import UNCHANGED
 from ..subject.building import BuildFailed
 from ..subject.git import Revision
 from ..subject.project import Project
-from .findings import Findings
-from .pooled import compare_each, with_sides
-from .schedule import Rules
-from .sides import Side, Sides
+from .results import Findings
+from .setup import Launchers
+from .sharing_out import compare_each, with_sides
+from .stopping import Rules
 from .storing import check_storable, store_verdicts
 from .suspects import Suspect, find_suspects
 
@@ -55,21 +57,34 @@ def stored_suspects(
 
 
 def suspected_jobs(
-    launcher: Launcher, revisions: Sequence[Revision | None], selection: Selection, suspects: Sequence[Suspect]
+    executor: Executor,
+    launcher: Launcher,
+    revisions: Sequence[Revision | None],
+    selection: Selection,
+    suspects: Sequence[Suspect],
 ) -> list[Job]:
-    """With no pattern, a suite that runs only on request is included where it has a suspected change."""
+    """Choose the jobs. With no pattern, a benchmark that runs only by name is included if it has a suspected change."""
     if selection.patterns:
-        return select(find_suites(selection, (launcher, revisions)), selection.size, selection.patterns, strict=True)
-    names = {benchmark.partition(".")[0] for suspect in suspects for benchmark, _, _ in suspect.series}
-    suites = find_suites(replace(selection, patterns=list(names)), (launcher, revisions))
-    on_request = [suite.name for suite in suites if suite.name in names and suite.small and not asks_for("", suite)]
-    return select(suites, selection.size, ["", *on_request], strict=True)
+        return select(
+            find_benchmarks_and_cases(executor, selection, (launcher, revisions)),
+            selection.size,
+            selection.patterns,
+            strict=True,
+        )
+    names = {name.partition(".")[0] for suspect in suspects for name, _, _ in suspect.series}
+    benchmarks = find_benchmarks_and_cases(executor, replace(selection, patterns=list(names)), (launcher, revisions))
+    on_request = [
+        benchmark.name
+        for benchmark in benchmarks
+        if benchmark.name in names and benchmark.small and not asks_for("", benchmark)
+    ]
+    return select(benchmarks, selection.size, ["", *on_request], strict=True)
 
 
 def gate_and_store(
     project: Project,
-    machine: Mapping[str, str],
-    launchers: tuple[Launcher, Launcher],
+    executor: Executor,
+    launchers: Launchers,
     suspect: Suspect,
     jobs: Sequence[Job],
     rules: Rules,
@@ -85,25 +100,23 @@ def gate_and_store(
     except BuildFailed as failure:
         console.warn(str(failure))
         raise NotJudged("it, or the commit before it, does not build") from failure
-    sides = Side("base", launchers[0], base_code), Side("head", launchers[1], code)
-    for now in with_sides(sides, jobs, partial(_settings, jobs)):
+    sides = Target(launchers[0], base_code, "base"), Target(launchers[1], code, "head")
+    for now in with_sides(executor, sides, jobs, partial(_settings, jobs)):
         if suspect.settings not in (now, ""):
             raise NotJudged(f"it was measured with {suspect.settings}, and this run has {now}. Set the same variables")
-    (findings,) = compare_each([sides], jobs, rules)
+    (findings,) = compare_each(executor, [sides], jobs, rules)
     if not findings.cases:
-        raise NotJudged(findings.skipped[0]["note"])
-    store_verdicts(project, machine, base, head, findings.cases, round(100 * rules.threshold, 9))
-    for row in (*findings.cases, *findings.cold_starts, *findings.skipped):
-        row["commit"] = head.commit
+        raise NotJudged(findings.skipped[0].note)
+    store_verdicts(project, executor.machine, base, head, findings.cases, round(100 * rules.threshold, 9))
     if base != parent:
         findings.warnings.append(f"{head.commit[:8]} is held against {base.commit[:8]}: its parent does not build.")
-    if suspect.since != base.commit and any(row["verdict"] == UNCHANGED for row in findings.cases):
+    if suspect.since != base.commit and any(row.verdict == UNCHANGED for row in findings.cases):
         span = f"{suspect.since[:8]} {base.commit[:8]}"
         findings.warnings.append(f"Commits before {head.commit[:8]} were not measured. Try `mxbench bisect {span}`.")
-    return findings
+    return findings.marked(commit=head.commit)
 
 
 def _settings(jobs: Sequence[Job], sides: Sides) -> list[str]:
     head = sides[1].launcher
-    suites = [job.case.suite for job in one_of_each_kind(jobs) if not head.skips(job.case)]
-    return [settings_of(head.for_suite(suite).facts(suite.framework)) for suite in suites]
+    benchmarks = [job.case.benchmark for job in one_of_each_kind(jobs) if not head.skips(job.case)]
+    return [settings_of(head.for_benchmark(benchmark).facts(benchmark.framework)) for benchmark in benchmarks]

@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..sampling.target import Sides, Target
 from ..subject.code import are_equal
 from ..worker.places import is_code
-from .sides import Side, Sides
 
 
 @contextlib.contextmanager
-def with_its_own_benchmarks(side: Side) -> Iterator[Side | None]:
+def with_its_own_benchmarks(side: Target) -> Iterator[Target | None]:
     """Give the side with the benchmark folder of its own commit, or None if it has none."""
     project, revision = side.launcher.project, side.code.origin and side.code.origin.revision
     if not (revision and project.repository and project.benchmarks.is_relative_to(project.repository.path)):

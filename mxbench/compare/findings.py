@@ -1,28 +1,27 @@
-"""What a gate found, as rows: outputs, time and GPU memory for every job."""
+"""Turning what a gate has measured into its rows: outputs, time and GPU memory for every job."""
 
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from ..core.benchmark import VALUE, Case, Job
+from ..core.benchmark import Case, Job, one_of_each_kind
 from ..core.direction import DECLARE
 from ..core.measurement import CARD, FAILED, NOT_AVAILABLE, settings_of
 from ..sampling.memory import Peak
+from ..sampling.target import Target
 from ..sampling.workers import Fault
-from .comparison import Comparison
-from .explaining import NOT_A_TIME, Explanation, differing_facts
-from .outputs import MISMATCH, NOT_CHECKED, NOT_COMPARABLE
-from .pairs import Turns
-from .rule import INCONCLUSIVE, REGRESSED, Doubt, Estimate, judge_memory
-from .schedule import Rules, Sampling
-from .sides import Sides
+from .explaining import NOT_A_TIME, differing_facts
+from .outputs import MISMATCH, NOT_COMPARABLE
+from .paired_case import PairedCase
+from .results import NEW, Comparison, Explanation, Findings, Ratio, Skipped
+from .stopping import Rules
+from .verdict import INCONCLUSIVE, REGRESSED, Doubt, Estimate, judge_memory
 
 OUT_OF_TIME = "left undecided by --max-time"
 WITHOUT_FILES = "without the pages of mapped files, which differ between two installations of the same code"
 OF_TOTAL = "the ratio is that of the total time, which stalls have moved more than the typical step"
-NEW = "new"  # a skipped case that only the head can run
 MOST_FILES_NAMED = 3
 EMPTY_CALL_SECONDS, EMPTY_CALL_RATIO = 5e-6, 0.01
 DOUBTS = {
@@ -42,145 +41,116 @@ DOUBTS = {
 }
 
 
-@dataclass
-class Findings:
-    """As `--json` prints them."""
-
-    cases: list[dict[str, Any]] = field(default_factory=list)
-    cold_starts: list[dict[str, Any]] = field(default_factory=list)
-    skipped: list[dict[str, Any]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    differences: list[str] = field(default_factory=list)  # between the sides' facts
-
-    @staticmethod
-    def undone(jobs: Sequence[Job], sides: Sides, failure: str) -> "Findings":
-        """Of jobs that a pool lost, or with no `failure` had no time for."""
-        blank: dict[str, Any] = dict.fromkeys(("ratio", "low", "high", "base", "head", "doubt"))
-        blank |= {"verdict": FAILED if failure else INCONCLUSIVE, "note": failure or OUT_OF_TIME}
-        blank |= {"pairs": 0, "of_total": False, "outputs": NOT_CHECKED, "has_no_outputs": False, **vars(Explanation())}
-        on_card, environment = sides[1].launcher.device.gpu, sides[1].launcher.environment.name
-        return Findings(
-            [
-                {**_describe(job.case, series, {}, environment), **blank}
-                for job in jobs
-                for series in job.series
-                if series in job.case.suite.steps or (series == "gpu_memory" and on_card and job.case.suite.uses_gpu)
-            ]
-        )
-
-    def on(self, machine: str) -> "Findings":
-        """With the machine's name in each row."""
-        for row in (*self.cases, *self.cold_starts, *self.skipped):
-            row["machine"] = machine
-        return self
-
-    def sort_as(self, jobs: Sequence[Job]) -> None:
-        places = {(job.case.suite.name, job.case.name): place for place, job in enumerate(jobs)}
-        for rows in (self.cases, self.cold_starts, self.skipped):
-            rows.sort(key=lambda row: places[row["suite"], row["stored_case"]])
-
-    def add(
-        self, comparison: Comparison, series: str, result: Estimate, values: Sequence[Sequence[float]], note: str
-    ) -> None:
-        base, head = (statistics.median(side) if side else None for side in values)
-        bounds = {key: getattr(result, key) for key in ("ratio", "low", "high")}
-        notes = [
-            note,
-            *(f"{name} differs between the sides" for name in comparison.differing_data[:MOST_FILES_NAMED]),
-            DOUBTS[result.doubt] if result.doubt else "",
-            comparison.outputs.note,
+def undone(jobs: Sequence[Job], head: Target, failure: str) -> Findings:
+    """Give the rows of jobs that an executor has lost, or with no `failure` has had no time for."""
+    verdict, on_card = FAILED if failure else INCONCLUSIVE, head.launcher.device.gpu
+    return Findings(
+        cases=[
+            Comparison(**_row(job.case, series, {}, head), verdict=verdict, note=failure or OUT_OF_TIME)
+            for job in jobs
+            for series in job.series
+            if series in job.steps or (series == "gpu_memory" and on_card and job.case.benchmark.uses_gpu)
         ]
-        self.cases.append(
-            {
-                **_name(comparison, series),
-                **{key: None if math.isnan(value) else value for key, value in bounds.items()},
-                "verdict": FAILED if comparison.outputs.status == MISMATCH else result.verdict,
-                "doubt": result.doubt,
-                "base": base,
-                "head": head,
-                "pairs": len(values[0]),
-                "of_total": result.of_total,
-                "outputs": comparison.outputs.status,
-                "has_no_outputs": comparison.outputs.are_none,
-                "note": "; ".join(dict.fromkeys(filter(None, notes))) or None,
-                **vars(Explanation()),
-            }
-        )
-
-    def extend(self, other: "Findings") -> None:
-        for name, entries in vars(other).items():
-            getattr(self, name).extend(entries)
-        self.warnings, self.differences = list(dict.fromkeys(self.warnings)), sorted(set(self.differences))
-
-    def fail(self, comparison: Comparison, series: str, why: str) -> None:
-        self.add(comparison, series, Estimate(math.nan, math.nan, math.nan, FAILED), [[], []], why)
-
-    def leave(self, comparison: Comparison, series: str, why: str = OUT_OF_TIME, doubt: Doubt | None = None) -> None:
-        self.add(comparison, series, Estimate(math.nan, math.nan, math.nan, INCONCLUSIVE, doubt=doubt), [[], []], why)
-
-    def skip(self, comparison: Comparison, series: str, why: str) -> None:
-        """Record a series that a side cannot run. A mismatch counts even where there is no number."""
-        if comparison.outputs.status == MISMATCH:
-            self.fail(comparison, series, "")
-        elif series in comparison.shut_out:
-            self.leave(comparison, series, why, Doubt.SHUT_OUT)
-        else:
-            verdict = NEW if series in comparison.new else NOT_AVAILABLE
-            self.skipped.append({**_name(comparison, series), "verdict": verdict, "note": why})
+    )
 
 
-def collect(comparisons: Sequence[Comparison], samplings: Sequence[Sampling], rules: Rules) -> Findings:
+def collect(cases: Sequence[PairedCase], rules: Rules) -> Findings:
     findings = Findings()
-    for comparison, sampling in zip(comparisons, samplings, strict=True):
-        first = len(findings.cases)
-        _add_times(findings, comparison, sampling, rules)
-        if comparison.judges_memory:
-            _add_memory(findings, comparison, rules.threshold)
-        for row in findings.cases[first:]:
-            if rules.explains and row["verdict"] == REGRESSED:
-                row.update(vars(_explanation(comparison, row["benchmark"])))
-        _add_cold_start(findings, comparison)
-        for turns in comparison.pairs:
-            standing = [side.launcher.standing_warnings for side in comparison.sides if turns.uses_card]
-            findings.warnings = sorted(turns.warnings.union(findings.warnings, *standing))
-    ran = [each for each in comparisons if not any(side.launcher.skips(each.case) for side in each.sides)]
-    kinds = {(each.case.suite.framework, each.case.suite.uses_gpu): each for each in ran}.values()
+    for paired in cases:
+        judged = [*paired.job.steps, *(["gpu_memory"] if paired.judges_memory else [])]
+        for series in judged:
+            row = _judge(paired, series, rules.threshold)
+            if isinstance(row, Skipped):
+                findings.skipped.append(row)
+            elif rules.explains and row.verdict == REGRESSED:
+                findings.cases.append(row.explained(_explanation(paired, series)))
+            else:
+                findings.cases.append(row)
+        if paired.pairs and paired.cold_starts and not (paired.fault or paired.lacking):
+            findings.cold_starts += _cold_starts(paired)
+    findings.warnings = sorted({warning for paired in cases for turns in paired.pairs for warning in turns.warnings})
+    ran = {id(each.job): each for each in cases if not any(side.launcher.skips(each.case) for side in each.sides)}
+    kinds = [ran[id(job)] for job in one_of_each_kind([each.job for each in ran.values()])]
     findings.differences = sorted({change for each in kinds for change in differing_facts(each.sides, each.case)})
     return findings
 
 
-def _explanation(comparison: Comparison, benchmark: str) -> Explanation:
-    step = next((step for step in comparison.steps if comparison.case.benchmark(step) == benchmark), None)
-    if step in comparison.explanations:
-        return comparison.explanations[step]
-    why = "--max-time left no time for it" if step else NOT_A_TIME
-    return Explanation(differences=differing_facts(comparison.sides, comparison.case), no_profile=why)
+def _judge(paired: PairedCase, series: str, threshold: float) -> Comparison | Skipped:
+    if paired.fault:
+        return _without_numbers(paired, series, FAILED, str(paired.fault))
+    if series in paired.lacking:
+        return _skipped(paired, series, paired.lacking[series])
+    if series == "gpu_memory" and paired.memory is not None:
+        return _judge_memory(paired, paired.memory, threshold)
+    if series in paired.sampling.estimates:
+        return _judge_step(paired, series)
+    return _without_numbers(paired, series, INCONCLUSIVE, OUT_OF_TIME)
 
 
-def _add_times(findings: Findings, comparison: Comparison, sampling: Sampling, rules: Rules) -> None:
-    for step in comparison.steps:
-        if comparison.fault:
-            findings.fail(comparison, step, str(comparison.fault))
-        elif step in comparison.lacking:
-            findings.skip(comparison, step, comparison.lacking[step])
-        elif step not in sampling.estimates:
-            findings.leave(comparison, step)
-        else:
-            estimate = sampling.estimates[step]
-            pairs = [turns for turns in comparison.pairs if step in turns.values]
-            centre = Turns.mean if estimate.of_total else Turns.median
-            values = [[centre(turns, step, side) for turns in pairs] for side in (0, 1)]
-            estimate = _doubted(estimate, _doubt(comparison, step))
-            was_cut_short = not estimate.is_final and sampling.spent < sampling.budget(rules)
-            notes = [
-                comparison.why_alternate,
-                WITHOUT_FILES if comparison.leaves_out_file_pages else "",
-                OF_TOTAL if estimate.of_total else "",
-                OUT_OF_TIME if was_cut_short else "",
-            ]
-            if min(map(min, values)) <= 0:  # there is a verdict, but no ratio
-                estimate = replace(estimate, ratio=math.nan, low=math.nan, high=math.nan)
-            findings.add(comparison, step, estimate, values, "; ".join(filter(None, notes)))
+def _comparison(
+    paired: PairedCase, series: str, estimate: Estimate, values: Sequence[Sequence[float]], note: str
+) -> Comparison:
+    """Make a row from an estimate, and each side's value in each pair."""
+    base, head = (statistics.median(side) if side else None for side in values)
+    ratio, low, high = (None if math.isnan(each) else each for each in (estimate.ratio, estimate.low, estimate.high))
+    notes = [
+        note,
+        *(f"{name} differs between the sides" for name in paired.differing_data[:MOST_FILES_NAMED]),
+        DOUBTS[estimate.doubt] if estimate.doubt else "",
+        paired.outputs.note,
+    ]
+    return Comparison(
+        **_row_of(paired, series),
+        verdict=FAILED if paired.outputs.status == MISMATCH else estimate.verdict,
+        ratio=ratio,
+        low=low,
+        high=high,
+        doubt=estimate.doubt,
+        base=base,
+        head=head,
+        pairs=len(values[0]),
+        of_total=estimate.of_total,
+        outputs=paired.outputs.status,
+        has_no_outputs=paired.outputs.are_none,
+        note="; ".join(dict.fromkeys(filter(None, notes))) or None,
+    )
+
+
+def _without_numbers(paired: PairedCase, series: str, verdict: str, why: str, doubt: Doubt | None = None) -> Comparison:
+    return _comparison(paired, series, Estimate(math.nan, math.nan, math.nan, verdict, doubt=doubt), [[], []], why)
+
+
+def _skipped(paired: PairedCase, series: str, why: str) -> Comparison | Skipped:
+    """Make the row of a series that a side cannot run. A mismatch counts even where there is no number."""
+    if paired.outputs.status == MISMATCH:
+        return _without_numbers(paired, series, FAILED, "")
+    if series in paired.shut_out:
+        return _without_numbers(paired, series, INCONCLUSIVE, why, Doubt.SHUT_OUT)
+    return Skipped(**_row_of(paired, series), verdict=NEW if series in paired.new else NOT_AVAILABLE, note=why)
+
+
+def _explanation(paired: PairedCase, series: str) -> Explanation:
+    if series in paired.explanations:
+        return paired.explanations[series]
+    why = "--max-time left no time for it" if series in paired.job.steps else NOT_A_TIME
+    return Explanation(differences=differing_facts(paired.sides, paired.case), no_profile=why)
+
+
+def _judge_step(paired: PairedCase, step: str) -> Comparison:
+    sampling = paired.sampling
+    estimate = _doubted(sampling.estimates[step], _doubt(paired, step))
+    samples = [[turns.sample(step, side) for turns in paired.pairs if turns.has(step)] for side in (0, 1)]
+    values = [[sample.mean if estimate.of_total else sample.value for sample in side] for side in samples]
+    was_cut_short = not estimate.is_final and sampling.spent < sampling.budget
+    notes = [
+        paired.why_alternate,
+        WITHOUT_FILES if paired.leaves_out_file_pages else "",
+        OF_TOTAL if estimate.of_total else "",
+        OUT_OF_TIME if was_cut_short else "",
+    ]
+    if min(map(min, values)) <= 0:  # there is a verdict, but no ratio
+        estimate = replace(estimate, ratio=math.nan, low=math.nan, high=math.nan)
+    return _comparison(paired, step, estimate, values, "; ".join(filter(None, notes)))
 
 
 def _doubted(estimate: Estimate, doubt: Doubt | None) -> Estimate:
@@ -188,66 +158,63 @@ def _doubted(estimate: Estimate, doubt: Doubt | None) -> Estimate:
     return replace(estimate, verdict=INCONCLUSIVE, doubt=doubt) if doubt and estimate.verdict != REGRESSED else estimate
 
 
-def _doubt(comparison: Comparison, step: str) -> Doubt | None:
+def _doubt(paired: PairedCase, step: str) -> Doubt | None:
     """Find a reason to think that the head's time leaves out some of its work."""
-    if comparison.doubt:
-        return comparison.doubt
-    pairs = [turns for turns in comparison.pairs if step in turns.values]
-    if sum(turns.keeps_working == [False, True] for turns in pairs) > len(pairs) / 2:
+    if paired.doubt:
+        return paired.doubt
+    pairs = [turns for turns in paired.pairs if turns.has(step)]
+    if sum([run.keeps_working for run in turns.runs] == [False, True] for turns in pairs) > len(pairs) / 2:
         return Doubt.UNFINISHED
-    base, head = (statistics.median(turns.median(step, side) for turns in pairs) for side in (0, 1))
-    is_empty = step != VALUE and head < min(EMPTY_CALL_SECONDS, EMPTY_CALL_RATIO * base)
-    return Doubt.NO_WORK if is_empty and comparison.outputs.status == NOT_COMPARABLE else None
+    base, head = (statistics.median(turns.sample(step, side).value for turns in pairs) for side in (0, 1))
+    is_empty = paired.case.benchmark.is_timed and head < min(EMPTY_CALL_SECONDS, EMPTY_CALL_RATIO * base)
+    return Doubt.NO_WORK if is_empty and paired.outputs.status == NOT_COMPARABLE else None
 
 
-def _add_cold_start(findings: Findings, comparison: Comparison) -> None:
-    is_whole = not (comparison.fault or comparison.lacking)
-    if is_whole and comparison.pairs and comparison.cold_starts and "cold_start" in comparison.case.suite.series:
-        base, head = map(statistics.median, zip(*comparison.cold_starts, strict=True))
-        findings.cold_starts.append(
-            {**_name(comparison, "cold_start"), "ratio": head / base, "base": base, "head": head}
-        )
+def _cold_starts(paired: PairedCase) -> list[Ratio]:
+    if "cold_start" not in paired.case.benchmark.series:
+        return []
+    base, head = map(statistics.median, zip(*paired.cold_starts, strict=True))
+    return [Ratio(**_row_of(paired, "cold_start"), ratio=head / base, base=base, head=head)]
 
 
-def _add_memory(findings: Findings, comparison: Comparison, threshold: float) -> None:
-    if comparison.fault:
-        return findings.fail(comparison, "gpu_memory", str(comparison.fault))
-    if "gpu_memory" in comparison.lacking:
-        return findings.skip(comparison, "gpu_memory", comparison.lacking["gpu_memory"])
-    if comparison.memory is None:
-        return findings.leave(comparison, "gpu_memory")
-    if isinstance(comparison.memory, Fault):
-        fault = comparison.memory
-        return (findings.skip if fault.not_available else findings.fail)(comparison, "gpu_memory", str(fault))
-    base, head = comparison.memory
+def _judge_memory(
+    paired: PairedCase, peaks: Sequence[Sequence[Peak]] | Fault, threshold: float
+) -> Comparison | Skipped:
+    if isinstance(peaks, Fault):
+        if peaks.not_available:
+            return _skipped(paired, "gpu_memory", str(peaks))
+        return _without_numbers(paired, "gpu_memory", FAILED, str(peaks))
+    base, head = peaks
     if leak := _leak(head):
-        return findings.fail(comparison, "gpu_memory", f"head: {leak}")
+        return _without_numbers(paired, "gpu_memory", FAILED, f"head: {leak}")
     notes = {peak.note for peak in (*base, *head)} | {_leak(base) and f"base: {_leak(base)}"}
-    values = [[peak.bytes for peak in peaks] for peaks in (base, head)]
-    estimate = _doubted(judge_memory(values[0], values[1], threshold), comparison.doubt)
-    return findings.add(comparison, "gpu_memory", estimate, values, "; ".join(sorted(filter(None, notes))))
+    values = [[peak.bytes for peak in side] for side in peaks]
+    estimate = _doubted(judge_memory(values[0], values[1], threshold), paired.doubt)
+    return _comparison(paired, "gpu_memory", estimate, values, "; ".join(sorted(filter(None, notes))))
 
 
 def _leak(peaks: Sequence[Peak]) -> str:
-    """As most of the processes saw it."""
+    """Describe a leak as most of the processes saw it."""
     return sorted(peaks, key=lambda peak: peak.growth)[len(peaks) // 2].leak
 
 
-def _name(comparison: Comparison, series: str) -> dict[str, Any]:
-    return _describe(comparison.case, series, comparison.facts, comparison.sides[1].launcher.environment.name)
+def _row_of(paired: PairedCase, series: str) -> dict[str, Any]:
+    return _row(paired.case, series, paired.facts, paired.sides[1])
 
 
-def _describe(case: Case, series: str, facts: Mapping[str, str], environment: str) -> dict[str, Any]:
+def _row(case: Case, series: str, facts: Mapping[str, str], head: Target) -> dict[str, Any]:
+    """Give the fields of a `Row`."""
+    metric = case.metric(series)
     return {
-        "benchmark": case.benchmark(series),
+        "benchmark": metric.name,
         "params": case.params,
         "case": case.label,
         "stored_case": case.name,
-        "version": case.suite.stored_version(series),
+        "version": metric.version,
         "settings": settings_of(facts),
         "card": facts.get(CARD),
-        "unit": case.suite.unit(series),
-        "direction": case.suite.direction(series),
-        "suite": case.suite.name,
-        "environment": environment,
+        "unit": metric.unit,
+        "direction": metric.direction,
+        "suite": case.benchmark.name,
+        "environment": head.launcher.environment.name,
     }

@@ -3,28 +3,28 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..core.benchmark import Benchmark, Case, Job, OrdinaryBenchmark
+from ..core.benchmark import Benchmark, Case, Job
 from ..core.errors import UserError
-from ..core.parameters import portable
+from ..executors.executor import Executor
 from ..sampling.launcher import Launcher
 from ..selection.discovery import find_benchmarks
-from ..selection.jobs import Selection, apply_settings, find_suites
+from ..selection.jobs import Selection, apply_settings, find_benchmarks_and_cases
 from ..selection.patterns import matching, select
-from .setup import Wanted
+from .setup import Launchers, Wanted
 
 
 def judged_jobs(
-    launchers: Sequence[tuple[Launcher, Launcher]], base: Wanted, head: Wanted, selection: Selection
+    executor: Executor, launchers: Sequence[Launchers], base: Wanted, head: Wanted, selection: Selection
 ) -> list[list[Job]]:
     """Give the jobs of each environment, for whose base and head `launchers` has a pair."""
     on_cards = bool(base.device.gpu and head.device.gpu)
 
     def is_judged(job: Job) -> bool:
-        suite = job.case.suite
-        return any(s in suite.steps or (s == "gpu_memory" and on_cards and suite.uses_gpu) for s in job.series)
+        benchmark = job.case.benchmark
+        return any(s in benchmark.steps or (s == "gpu_memory" and on_cards and benchmark.uses_gpu) for s in job.series)
 
-    listed = [_list_both(pair, base, head, selection) for pair in launchers]
-    everywhere = [suite for in_base, in_head in listed for suite in (*in_head, *in_base)]
+    listed = [_list_both(executor, pair, base, head, selection) for pair in launchers]
+    everywhere = [benchmark for in_base, in_head in listed for benchmark in (*in_head, *in_base)]
     select(everywhere, selection.size, selection.patterns, strict=True)  # which refuses a pattern that matches nothing
     for pattern in selection.patterns:
         if not any(map(is_judged, matching(everywhere, selection.size, [pattern]))):
@@ -34,42 +34,47 @@ def judged_jobs(
     for (_, launcher), (in_base, in_head) in zip(launchers, listed, strict=True):
         jobs = _merge(in_base, in_head, selection)
         if selection.settings:
-            jobs = _with_settings(launcher, [*in_base, *in_head], jobs, selection)
+            jobs = _with_settings(executor, launcher, [*in_base, *in_head], jobs, selection)
         found.append(list(filter(is_judged, jobs)))
     return found
 
 
 def count_steps(jobs: Iterable[Job]) -> int:
     """Count the verdicts on times and values, each of which is a chance of a false alarm."""
-    return sum(step in job.series for job in jobs for step in job.case.suite.steps)
+    return sum(len(job.steps) for job in jobs)
 
 
 def _list_both(
-    launchers: tuple[Launcher, Launcher], base: Wanted, head: Wanted, selection: Selection
+    executor: Executor, launchers: Launchers, base: Wanted, head: Wanted, selection: Selection
 ) -> tuple[list[Benchmark], list[Benchmark]]:
     """List the base's benchmarks and the head's. A module that needs the head's code has none at the base."""
-    in_head = find_suites(selection, (launchers[1], [head.revision]), (launchers[0], [base.revision]))
+    in_head = find_benchmarks_and_cases(
+        executor, selection, (launchers[1], [head.revision]), (launchers[0], [base.revision])
+    )
     if launchers[0] is launchers[1] and base.revision == head.revision:
         return in_head, in_head
-    in_base = find_benchmarks(launchers[0], [base.revision], skips_broken=True)
-    return [suite for suite in in_base if not suite.finds_cases], in_head  # those have both sides' cases already
+    in_base = find_benchmarks(executor, launchers[0], [base.revision], skips_broken=True)
+    # One that finds its cases has those of both sides already.
+    return [benchmark for benchmark in in_base if not benchmark.finds_cases], in_head
 
 
 def _with_settings(
-    launcher: Launcher, suites: Sequence[Benchmark], jobs: Sequence[Job], selection: Selection
+    executor: Executor, launcher: Launcher, benchmarks: Sequence[Benchmark], jobs: Sequence[Job], selection: Selection
 ) -> list[Job]:
     """Apply --set. A job whose case or step the head has lost takes no other values, so that it fails as it is."""
-    by_name = {suite.name: suite for suite in suites}  # the head's come last, and win
+    by_name = {benchmark.name: benchmark for benchmark in benchmarks}  # the head's come last, and win
     kept: list[Job] = []
     lost: list[Job] = []
     for job in jobs:
-        has_lost_a_step = not set(job.series) <= set(by_name[job.case.suite.name].series)
+        has_lost_a_step = not set(job.series) <= set(by_name[job.case.benchmark.name].series)
         (lost if job.is_lost or has_lost_a_step else kept).append(job)
-    return (kept and apply_settings(launcher, list(by_name.values()), kept, selection)) + lost
+    return (kept and apply_settings(executor, launcher, list(by_name.values()), kept, selection)) + lost
 
 
 def _check_same_meaning(base: Benchmark, head: Benchmark) -> None:
-    old, new = (f"{each.unit(each.main_step)} (better: {each.direction(each.main_step)})" for each in (base, head))
+    old, new = (
+        f"{each.metric(each.main_step).unit} (better: {each.metric(each.main_step).direction})" for each in (base, head)
+    )
     if old != new:
         raise UserError(
             f"{head.name} is in {old} at the base and in {new} at the head, so its numbers cannot be compared. "
@@ -81,17 +86,15 @@ def _merge(in_base: Sequence[Benchmark], in_head: Sequence[Benchmark], selection
     """Keep the head's jobs, and add what only the base has: whole cases, and further steps of a case."""
     patterns = selection.patterns or [""]
     jobs = {_key(job.case): job for job in matching(in_head, selection.size, patterns)}
-    kept = {_key(case) for suite in in_head for case in suite.cases("full")}
+    kept = {_key(case) for benchmark in in_head for case in benchmark.cases("full")}
     for job in matching(in_base, selection.size, patterns):
         key = _key(job.case)
         if key in jobs:
-            _check_same_meaning(job.case.suite, jobs[key].case.suite)
+            _check_same_meaning(job.case.benchmark, jobs[key].case.benchmark)
         if key not in jobs or len(job.series) > len(jobs[key].series):
             jobs[key] = replace(job, is_lost=key not in kept)
     return list(jobs.values())
 
 
 def _key(case: Case) -> tuple[str, ...]:
-    if isinstance(case.suite, OrdinaryBenchmark):
-        return case.suite.name, *map(portable, case.axes, case.suite.entry["params"])
-    return case.suite.name, *case.axes
+    return case.benchmark.name, *case.benchmark.place_of(case)

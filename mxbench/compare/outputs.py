@@ -8,15 +8,15 @@ import os
 import tempfile
 from dataclasses import dataclass
 
-from ..core.benchmark import Case, OrdinaryBenchmark
+from ..core.benchmark import Case
 from ..core.measurement import FAILED, OK
 from ..core.reason import Reason
 from ..sampling.failures import held_back
+from ..sampling.target import Target
 from ..sampling.tolerances import Check, Precision, worst
 from ..sampling.verify import verify
 from ..sampling.workers import Fault
 from ..worker import random_states, values
-from .sides import Side
 
 MATCH, MISMATCH, NOT_COMPARABLE, NOT_CHECKED = "match", "mismatch", "not comparable", "not checked"
 OTHER_DRAWS = "the two sides draw different random numbers, so their inputs or weights may differ"
@@ -36,7 +36,7 @@ class _Saved:
     """The base's values, in the file at `path`."""
 
     path: str
-    changes: dict[str, str]  # to the case's arguments
+    case: Case  # as it was built
     precision: Precision
     fingerprint: str | None  # of its inputs and weights, if it gives them
 
@@ -45,15 +45,15 @@ class _NotComparable(Exception):
     pass
 
 
-def compare_outputs(base: Side, head: Side, case: Case) -> Outputs:
-    """The sides run one after the other, so they need not fit on the card together."""
-    if isinstance(case.suite, OrdinaryBenchmark):
+def compare_outputs(base: Target, head: Target, case: Case) -> Outputs:
+    """Compare the sides' outputs. They run one after the other, so they need not fit on the card together."""
+    if not case.benchmark.has_outputs:
         return Outputs(NOT_COMPARABLE, are_none=True)
     with tempfile.TemporaryFile() as file:  # it has no name, so a kill leaves nothing behind
         path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
         try:
-            saved = _save(base, case, path, {})
-            outputs = _judge(_compare(head, case, saved))
+            saved = _save(base, case, path)
+            outputs = _judge(_compare(head, saved))
             if outputs.status == MISMATCH and not saved.fingerprint:
                 base, head = base.seeded(), head.seeded()
                 outputs = _with_equal_seeds(base, head, case, path)
@@ -62,15 +62,15 @@ def compare_outputs(base: Side, head: Side, case: Case) -> Outputs:
         return _in_float64(base, head, case, path) if outputs.status == MATCH and saved.precision.by_norm else outputs
 
 
-def _with_equal_seeds(base: Side, head: Side, case: Case, path: str) -> Outputs:
+def _with_equal_seeds(base: Target, head: Target, case: Case, path: str) -> Outputs:
     """Compare a workload that does not give its inputs and weights. They are taken to be the same on both sides, unless
     the base does not repeat itself, or the head draws other random numbers."""
-    saved = _save(base, case, path, {})
+    saved = _save(base, case, path)
 
-    def run(side: Side) -> tuple[Outputs, dict[str, str]]:
+    def run(side: Target) -> tuple[Outputs, dict[str, str]]:
         with contextlib.ExitStack() as stack:
             worker = side.start(case, stack)
-            errors = worker.call(values.against_saved, case.suite.steps, saved.path, saved.precision.by_norm)
+            errors = worker.call(values.against_saved, case.benchmark.steps, saved.path, saved.precision.by_norm)
             return _judge(saved.precision.checks(errors)), worker.call(random_states.digests)
 
     (repeated, first), (_, second), (outputs, in_head) = run(base), run(base), run(head)
@@ -82,41 +82,41 @@ def _with_equal_seeds(base: Side, head: Side, case: Case, path: str) -> Outputs:
     return outputs
 
 
-def _in_float64(base: Side, head: Side, case: Case, path: str) -> Outputs:
-    """Float64 may not fit where the case does. But where the base runs in it, so must the head, unless it is
-    the card that is too small: GPU memory has a verdict of its own."""
+def _in_float64(base: Target, head: Target, case: Case, path: str) -> Outputs:
+    """Compare the gradients in float64, which may not fit where the case does. But where the base runs in it, so must
+    the head, unless it is the card that is too small: GPU memory has a verdict of its own."""
     with held_back():
         try:
-            saved = _save(base, case, path, {"dtype": "float64"})
+            saved = _save(base, case.in_float64(), path)
         except (Fault, _NotComparable) as why:
             return Outputs(MATCH, f"{BY_NORM_ALONE} ({why})")
     try:
-        return _judge(_compare(head, case, saved))
+        return _judge(_compare(head, saved))
     except (Fault, _NotComparable) as why:
         if isinstance(why, Fault) and why.reason == Reason.GPU_MEMORY:
             return Outputs(MATCH, f"{BY_NORM_ALONE} ({why})")
         return Outputs(MISMATCH, f"the base runs in float64, and the head could not be held against it ({why})")
 
 
-def _save(base: Side, case: Case, path: str, changes: dict[str, str]) -> _Saved:
+def _save(base: Target, case: Case, path: str) -> _Saved:
     with contextlib.ExitStack() as stack:
-        worker = base.start(case, stack, **changes)
+        worker = base.start(case, stack)
         if not worker.built.deterministic:
             raise _NotComparable("the workload is not deterministic")
         fingerprint = worker.call(values.fingerprint) if worker.built.has_inputs else None
-        worker.call(values.save, case.suite.steps, path)
-    return _Saved(path, changes, Precision.of(worker.built, changes.get("dtype", case.dtype)), fingerprint)
+        worker.call(values.save, case.benchmark.steps, path)
+    return _Saved(path, case, Precision.of(worker.built, case.dtype), fingerprint)
 
 
-def _compare(head: Side, case: Case, saved: _Saved) -> list[Check]:
+def _compare(head: Target, saved: _Saved) -> list[Check]:
     with contextlib.ExitStack() as stack:
-        worker = head.start(case, stack, **saved.changes)
+        worker = head.start(saved.case, stack)
         if not worker.built.deterministic or (saved.fingerprint and not worker.built.has_inputs):
             what = "gives no inputs" if worker.built.deterministic else "sets deterministic=False"
             raise Fault(Reason.FAILED, f"head: it {what}, unlike the base. If that is meant, pass --ignore-outputs")
         if saved.fingerprint and worker.call(values.fingerprint) != saved.fingerprint:
             raise _NotComparable("the two sides have different inputs or weights")
-        errors = worker.call(values.against_saved, case.suite.steps, saved.path, saved.precision.by_norm)
+        errors = worker.call(values.against_saved, saved.case.benchmark.steps, saved.path, saved.precision.by_norm)
     return saved.precision.checks(errors)
 
 
@@ -127,9 +127,9 @@ def _judge(checks: list[Check]) -> Outputs:
     return Outputs(MATCH) if check.passes else Outputs(MISMATCH, f"the head's {check}")
 
 
-def _against_references(base: Side, head: Side, case: Case) -> Outputs | None:
-    """Sides that cannot be held against each other still have a reference each, at the sizes that `verify` takes."""
-    if case.name not in {checked.name for checked in case.suite.for_verifying().cases("full")}:
+def _against_references(base: Target, head: Target, case: Case) -> Outputs | None:
+    """Hold each side against its own reference, at the sizes that `verify` takes."""
+    if case.name not in {checked.name for checked in case.benchmark.for_verifying().cases("full")}:
         return None
     verdict = verify(head.launcher, case, head.code)
     if verdict.status == FAILED and verify(base.launcher, case, base.code).status == OK:

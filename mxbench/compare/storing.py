@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ..core import console
 from ..core.measurement import FAILED
@@ -11,10 +10,11 @@ from ..profile.view import largest_changes
 from ..store import folder, verdicts
 from ..store.files import Damaged
 from ..store.shape import LAST_DATE
-from ..store.verdicts import Rise, Verdict
+from ..store.verdicts import Verdict
 from ..subject.git import Revision
 from ..subject.project import Project
-from .rule import OF_THE_WORK
+from .results import Comparison
+from .verdict import OF_THE_WORK
 
 AS_THEY_ARE = (
     "environment",
@@ -38,7 +38,7 @@ def store_verdicts(
     machine: Mapping[str, str],
     base: Revision,
     head: Revision,
-    rows: Sequence[Mapping[str, Any]],
+    rows: Sequence[Comparison],
     threshold: float,
 ) -> None:
     """Store the rows that say something of speed on this machine. One that failed, had no time, or whose sides may
@@ -51,17 +51,17 @@ def store_verdicts(
             date=min(head.date, LAST_DATE),
             base_commit=base.commit,
             base_is_parent=base.commit == parent,
-            case=row["stored_case"],
+            case=row.stored_case,
             threshold=threshold,
-            settings=row["settings"],
-            note=row["note"] or "",
-            operators=[Rise(**each) for each in largest_changes(row["operators"])],
-            layers=[Rise(**each) for each in largest_changes(row["layers"])],
-            **{key: row[key] for key in AS_THEY_ARE},
+            settings=row.settings,
+            note=row.note or "",
+            operators=largest_changes(row.operators),
+            layers=largest_changes(row.layers),
+            **{key: getattr(row, key) for key in AS_THEY_ARE},
         )
         for row in rows
-        if row["verdict"] != FAILED and row["pairs"] and row["doubt"] not in OF_THE_WORK
-        if row.get("machine") in (None, machine["machine"])
+        if row.verdict != FAILED and row.pairs and row.doubt not in OF_THE_WORK
+        if row.machine == machine["machine"]
     ]
     with hold_results(project.cache):
         stored_in = found and verdicts.store(project.results, machine, found)

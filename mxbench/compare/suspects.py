@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..core.benchmark import Job, OrdinaryBenchmark
+from ..core.benchmark import Job
 from ..core.measurement import settings_of
 from ..store.changes import ROUGH, Change, find_changes
 from ..store.history import Series, Setup
@@ -18,22 +18,18 @@ class Suspect:
     series: frozenset[tuple[str, str, str]]  # each a benchmark, a case and a version
 
     def jobs(self, chosen: Sequence[Job]) -> list[Job]:
-        """An ordinary benchmark's GPU memory comes with its one series."""
+        """Narrow jobs to the suspected series. One that comes unasked needs the job's others."""
         found = []
         for job in chosen:
-            case, is_ordinary = job.case, isinstance(job.case.suite, OrdinaryBenchmark)
-            wanted = [
-                series
-                for series in (*job.series, *(["gpu_memory"] if is_ordinary else []))
-                if (case.benchmark(series), case.name, case.suite.stored_version(series)) in self.series
-            ]
+            case, unasked = job.case, job.case.benchmark.unasked_series
+            wanted = [s for s in (*job.series, *unasked) if (*case.key(s), case.metric(s).version) in self.series]
             if wanted:
-                found.append(Job(case, job.series if is_ordinary else wanted))
+                found.append(Job(case, job.series if unasked else wanted))
         return found
 
 
 def find_suspects(setups: Sequence[Setup]) -> list[Suspect]:
-    """The clearest and largest first. Faint ones are included, since a busy machine blurs real changes too."""
+    """List them, the clearest and largest first. Faint ones count, since a busy machine blurs real changes too."""
     by_commit: dict[tuple[str, str, str], list[tuple[Series, Change]]] = {}
     for setup in setups:
         for series in (each for each in setup.series.values() if not each.benchmark.endswith(ROUGH)):

@@ -3,17 +3,18 @@
 import collections
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from ..core.measurement import FAILED
 from ..core.privacy import printable
 from ..core.units import readable
-from ..profile.view import HEADINGS, NOT_THE_MEASURED, rises
+from ..profile.view import HEADINGS, NOT_THE_MEASURED, Table, rises
 from ..store.private_values import shown_name, shown_note
 from ..subject.public_names import shown_environment
-from .findings import NEW
 from .outputs import MATCH
-from .rule import FOR_MORE_PAIRS, IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
+from .results import NEW, Comparison, Findings, GateResult, Ratio, Row
+from .verdict import FOR_MORE_PAIRS, IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
 
 WORST_FIRST = (FAILED, REGRESSED, INCONCLUSIVE, IMPROVED, UNCHANGED)
 TEXT_COLUMNS = ("benchmark", "case", "verdict", *HEADINGS.values())
@@ -28,139 +29,138 @@ PAIRING = (
     "The two times are each side's median over all pairs, so their quotient can differ from it."
 )
 
-Document = Mapping[str, Any]
+R = TypeVar("R", bound=Row)
 
 
-def headline(document: Document) -> str:
-    counts = collections.Counter(case["verdict"] for case in document["cases"])
-    counts[NEW] = sum(case.get("verdict") == NEW for case in document["skipped"])
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in (*WORST_FIRST, NEW) if counts[verdict])
-    return f"{tally}, at a threshold of {document['threshold']:g}%."
+@dataclass(frozen=True)
+class Why:
+    """An explanation, ready to be shown."""
+
+    title: str
+    lines: Sequence[str]
+    tables: Sequence[Table]
 
 
-def context(document: Document) -> Iterator[str]:
-    for side in ("base", "head"):
-        where = document[side]["gpu"] or "the CPU (not a GPU result)"
-        machine = f", machine {document[side]['machine']}" if document[side].get("machine") else ""
-        parts = document[side]["label"].split(", ")  # mxbench 1.0.0 wrote an interpreter's whole path among them
+def headline(result: GateResult) -> str:
+    counts = collections.Counter([*(case.verdict for case in result.cases), *(row.verdict for row in result.skipped)])
+    listing = ", ".join(f"{counts[verdict]} {verdict}" for verdict in (*WORST_FIRST, NEW) if counts[verdict])
+    return f"{listing}, at a threshold of {result.threshold:g}%."
+
+
+def context(result: GateResult) -> Iterator[str]:
+    for name, side in (("base", result.base), ("head", result.head)):
+        machine = f", machine {side.machine}" if side.machine else ""
+        parts = side.label.split(", ")  # mxbench 1.0.0 wrote an interpreter's whole path among them
         label = ", ".join(shown_name(part) if part.startswith(("/", "~", ".")) else part for part in parts)
-        yield f"{side}: {label}, on {where}{machine}"
-    if document["differences"]:
-        yield f"The sides also differ in {'; '.join(document['differences'])}."
+        yield f"{name}: {label}, on {side.gpu or 'the CPU (not a GPU result)'}{machine}"
+    if result.differences:
+        yield f"The sides also differ in {'; '.join(result.differences)}."
 
 
-def worst_first(document: Document) -> list[Document]:
-    return sorted(document["cases"], key=lambda case: (WORST_FIRST.index(case["verdict"]), -(cost_ratio(case) or 0)))
+def worst_first(cases: Sequence[Comparison]) -> list[Comparison]:
+    return sorted(cases, key=lambda case: (WORST_FIRST.index(case.verdict), -(case.cost_ratio or 0)))
 
 
-def cost_ratio(case: Document, key: str = "ratio") -> float | None:
-    """Give the ratio, or its "low" or "high" bound, turned so that above 1 is worse."""
-    if case["ratio"] and case.get("direction") == "higher":
-        return 1 / case[{"low": "high", "high": "low"}.get(key, key)]
-    return case[key]
+def listed(findings: Findings) -> list[Ratio]:
+    return [*worst_first(findings.cases), *findings.cold_starts]
 
 
-def listed(document: Document) -> list[Document]:
-    return [*worst_first(document), *document["cold_starts"]]
+def rows(findings: Findings) -> list[dict[str, str]]:
+    return [row(case) for case in told_apart(listed(findings))]
 
 
-def rows(document: Document) -> list[dict[str, str]]:
-    return [row(case) for case in told_apart(listed(document))]
-
-
-def told_apart(cases: list[Document]) -> list[Document]:
-    """With where each ran in its name, if that differs."""
+def told_apart(cases: list[R]) -> list[R]:
+    """Add to each case's name where it ran, if that differs."""
     for key in _varying(cases):
-        cases = [{**case, "case": f"{case['case']} [{_where(case, key)}]"} for case in cases]
+        cases = [replace(case, case=f"{case.case} [{_where(case, key)}]") for case in cases]
     return cases
 
 
-def _where(case: Document, key: str) -> str:
-    return shown_environment(case[key]) if key == "environment" else case[key]
+def _where(case: Row, key: str) -> str:
+    return shown_environment(case.environment) if key == "environment" else case.machine
 
 
-def _varying(cases: list[Document]) -> list[str]:
-    """List the keys that say where a case ran, and that differ. Only several cards or a cluster name a machine."""
-    return [key for key in ("environment", "machine") if len({case[key] for case in cases if key in case}) > 1]
+def _varying(cases: Sequence[Row]) -> list[str]:
+    """List the fields that say where a case ran, and that differ."""
+    return [key for key in ("environment", "machine") if len({getattr(case, key) for case in cases}) > 1]
 
 
-def _name(case: Document) -> str:
-    return f"{case['suite']}({shown_name(case['case'])})"
+def _name(case: Row) -> str:
+    return f"{case.suite}({shown_name(case.case)})"
 
 
-def row(case: Document) -> dict[str, str]:
-    unit = shown_name(case["unit"])
-    return {
-        "benchmark": case["benchmark"],
-        "case": shown_name(case["case"]),
-        **{side: readable(case[side], unit) if case[side] is not None else "" for side in ("base", "head")},
-        "ratio": f"{case['ratio']:.3f}" if case["ratio"] else "",
-        "95% interval": f"{case['low']:.3f} to {case['high']:{'.3f' if case['high'] < 1000 else '.0e'}}"
-        if case.get("high")
-        else "",
-        "pairs": str(case.get("pairs") or ""),
-        "verdict": case.get("verdict", "(not judged)"),
+def row(case: Ratio) -> dict[str, str]:
+    unit = shown_name(case.unit)
+    cells = {
+        "benchmark": case.benchmark,
+        "case": shown_name(case.case),
+        "base": "" if case.base is None else readable(case.base, unit),
+        "head": "" if case.head is None else readable(case.head, unit),
+        "ratio": f"{case.ratio:.3f}" if case.ratio else "",
     }
+    if not isinstance(case, Comparison):
+        return {**cells, "95% interval": "", "pairs": "", "verdict": "(not judged)"}
+    interval = f"{case.low:.3f} to {case.high:{'.3f' if case.high < 1000 else '.0e'}}" if case.high else ""
+    return {**cells, "95% interval": interval, "pairs": str(case.pairs or ""), "verdict": case.verdict}
 
 
-def notes(document: Document) -> list[str]:
+def notes(findings: Findings) -> list[str]:
     lines = []
-    for case in document["cases"]:
-        if note := case["note"]:
-            outputs = "" if case["outputs"] == MATCH else f" (outputs: {case['outputs']})"
-            lines.append(f"{_name(case)}: {shown_note(note)}{outputs}")
-    if any(case.get("has_no_outputs") for case in document["cases"]):
+    for case in findings.cases:
+        if case.note:
+            outputs = "" if case.outputs == MATCH else f" (outputs: {case.outputs})"
+            lines.append(f"{_name(case)}: {shown_note(case.note)}{outputs}")
+    if any(case.has_no_outputs for case in findings.cases):
         lines.append(NO_OUTPUTS)
-    for case in document["skipped"]:
-        if case.get("verdict") == NEW:
-            lines.append(f"new: only the head can run {_name(case)}; {shown_note(case['note'])}")
+    for skipped in findings.skipped:
+        if skipped.verdict == NEW:
+            lines.append(f"new: only the head can run {_name(skipped)}; {shown_note(skipped.note)}")
         else:
-            lines.append(f"n/a: {case['suite']}: {shown_note(case['note'])}")
-    if any(case["verdict"] == INCONCLUSIVE and case.get("doubt") in FOR_MORE_PAIRS for case in document["cases"]):
+            lines.append(f"n/a: {skipped.suite}: {shown_note(skipped.note)}")
+    if any(case.verdict == INCONCLUSIVE and case.doubt in FOR_MORE_PAIRS for case in findings.cases):
         lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
-    return list(dict.fromkeys([*lines, *pairing(document), *document["warnings"]]))
+    if any(map(_seems_to_contradict_itself, findings.cases)):
+        lines.append(PAIRING)
+    return list(dict.fromkeys([*lines, *findings.warnings]))
 
 
-def explanations(document: Document) -> list[dict[str, Any]]:
-    """Of each case that has one, with a `title`."""
-    explained = [case for case in worst_first(document) if case.get("operators") or case.get("no_profile")]
-    varying = _varying(document["cases"])
-
-    def title(case: Document) -> str:
-        commit = f" at {case['commit'][:8]}" if "commit" in case else ""
-        where = "".join(f" {'on' if key == 'machine' else 'in'} {_where(case, key)}" for key in varying)
-        return f"Why {case['benchmark']}({shown_name(case['case'])}) regressed{commit}{where}"
-
-    return [{"title": title(case), **explanation(case)} for case in explained]
+def _seems_to_contradict_itself(case: Comparison) -> bool:
+    """Tell whether the quotient of a row's two times lies outside its interval."""
+    if not (case.low and case.high and case.base and case.head and case.unit == "seconds"):
+        return False
+    return not case.low <= case.head / case.base <= case.high
 
 
-def explanation(case: Document) -> dict[str, Any]:
-    """As `lines` and `tables`."""
-    differences = "; ".join(case["differences"])
+def explanations(cases: Sequence[Comparison]) -> list[Why]:
+    """Give the explanation of each case that has one."""
+    found = []
+    for case in (case for case in worst_first(cases) if case.operators or case.no_profile):
+        commit = f" at {case.commit[:8]}" if case.commit else ""
+        where = "".join(f" {'on' if key == 'machine' else 'in'} {_where(case, key)}" for key in _varying(cases))
+        found.append(explanation(case, f"Why {case.benchmark}({shown_name(case.case)}) regressed{commit}{where}"))
+    return found
+
+
+def explanation(case: Comparison, title: str = "") -> Why:
+    differences = "; ".join(case.differences)
     lines = [f"The sides differ in {differences}." if differences else "No recorded fact differs."]
-    if case.get("no_profile"):
-        lines.append(f"There is no profile: {shown_note(case['no_profile'])}.")
-    return {"lines": lines, "tables": rises(case)}
+    if case.no_profile:
+        lines.append(f"There is no profile: {shown_note(case.no_profile)}.")
+    return Why(title, lines, rises(case.operators, case.layers))
 
 
-def markdown(document: Document) -> str:
-    lines = [f"### mxbench gate: {headline(document)}", "", *(f"- {_code(line)}" for line in context(document)), ""]
-    lines += [*_markdown_table(rows(document)), *(f"- {_code(line)}" for line in notes(document)), ""]
-    for why in explanations(document):
-        lines += [f"#### {_code(why['title'])}", "", *(f"- {_code(line)}" for line in why["lines"]), ""]
-        lines += [line for table in why["tables"] for line in _markdown_table(table)]
-    return "\n".join([*lines, *caveats(document)]).rstrip() + "\n"
+def markdown(result: GateResult) -> str:
+    lines = [f"### mxbench gate: {headline(result)}", "", *(f"- {_code(line)}" for line in context(result)), ""]
+    lines += [*_markdown_table(rows(result)), *(f"- {_code(line)}" for line in notes(result)), ""]
+    for why in explanations(result.cases):
+        lines += [f"#### {_code(why.title)}", "", *(f"- {_code(line)}" for line in why.lines), ""]
+        lines += [line for table in why.tables for line in _markdown_table(table)]
+    return "\n".join([*lines, *caveats(result.cases)]).rstrip() + "\n"
 
 
-def caveats(document: Document) -> list[str]:
-    """To follow the explanations."""
-    return [NOT_THE_JUDGED] if any(case.get("operators") for case in document["cases"]) else []
-
-
-def pairing(document: Document) -> list[str]:
-    """Where the table would seem to contradict itself."""
-    timed = [case for case in document["cases"] if case.get("low") and case["base"] and case["unit"] == "seconds"]
-    return [PAIRING] if any(not case["low"] <= case["head"] / case["base"] <= case["high"] for case in timed) else []
+def caveats(cases: Sequence[Comparison]) -> list[str]:
+    """Give the lines that follow the explanations."""
+    return [NOT_THE_JUDGED] if any(case.operators for case in cases) else []
 
 
 def _markdown_table(table: Sequence[Mapping[str, str]]) -> list[str]:
@@ -176,6 +176,6 @@ def _markdown_table(table: Sequence[Mapping[str, str]]) -> list[str]:
 
 
 def _code(text: str) -> str:
-    """A code span, in which no HTML, link or @mention is live."""
+    """Make a code span, in which no HTML, link or @mention is live."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {' '.join(printable(text).split())} {fence}"

@@ -2,39 +2,45 @@
 
 from __future__ import annotations
 
-import ast
-import collections
-import functools
-import itertools
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any, Collection, Iterable, Literal, Mapping, Sequence
+from typing import Any, Callable, ClassVar, Collection, Literal, Mapping, Sequence
 
-from .direction import Direction, direction_of
+from .case_names import Params, case_name, case_names, exact_values, first_distinct, plain_label
+from .metric import METRICS, STEPS, Metric
 
-Params = Mapping[str, Any]
-
-UNITS = {
-    "forward": "seconds",
-    "forward_backward": "seconds",
-    "cold_start": "seconds",
-    "gpu_memory": "bytes",
-    "energy": "joules",
-}
-STEPS = ("forward", "forward_backward")
-# Raise one when a change to the instrument changes what that series means.
-METHOD_VERSIONS = {"forward": 1, "forward_backward": 1, "cold_start": 1, "gpu_memory": 2, "energy": 1}
-
-# The one series of an ordinary asv benchmark: what time_* and timeraw_* give, and what the other kinds do.
-TIME, VALUE = "time", "value"
 ANY_FRAMEWORK = "loaded"  # whichever the benchmark imports
+LARGEST_NUMBER = 2**31 - 1  # that --set may give; MXNet's arrays have no longer side
+CASE_LISTS = ("small", "full", "checks", "forward_only")
 
-_STRING_OR_ADDRESS = re.compile(r"""(?P<string>(?<!\w)b?(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"))| at 0x[0-9a-fA-F]+""")
+
+@dataclass(frozen=True)
+class SetupCache:
+    """A function that runs once, before all the cases that share it."""
+
+    key: str
+    timeout: float | None
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    """A workload with a forward and perhaps a backward pass, and the cases in which it is measured."""
+    """A workload with a forward and perhaps a backward pass, and the cases in which it is measured.
+
+    This is all that the engine knows of a benchmark. `OrdinaryBenchmark` answers the same questions for asv's kinds.
+    """
+
+    # Whether its steps return arrays, which can be compared between two commits and with a reference.
+    has_outputs: ClassVar[bool] = True
+    # Whether `uses_gpu` is certain. If it is not, only a run shows whether a case opens the card.
+    declares_its_device: ClassVar[bool] = True
+    # Whether mxbench fixes the number of its threads, and so may place them on cores.
+    has_fixed_threads: ClassVar[bool] = True
+    # Whether it has asv's attributes, such as `repeat`, which `asv run -a` overrides.
+    takes_attributes: ClassVar[bool] = False
+    # Whether it expects a folder of its own as the current one.
+    needs_a_folder: ClassVar[bool] = False
+    # Its time limit in seconds, where nothing sets one and asv's default would be too short.
+    usual_timeout: ClassVar[float | None] = 300.0
 
     name: str
     # Change it when the cases come to mean something else. Old results then stay in a series of their own.
@@ -86,41 +92,56 @@ class Benchmark:
 
     @property
     def steps(self) -> list[str]:
-        """The series that are sampled in a warm process."""
+        """List the series that are sampled in a warm process."""
         return list(STEPS) if self.trains else ["forward"]
 
     @property
     def series(self) -> list[str]:
+        """List the series that can be asked for."""
         return [*self.steps, "cold_start", "gpu_memory", "energy"]
 
     @property
+    def unasked_series(self) -> list[str]:
+        """List the series that come with the others where a case turns out to use the card."""
+        return []
+
+    @property
     def main_step(self) -> str:
-        """The step whose cold start, memory and energy are measured."""
+        """Name the step whose cold start, memory and energy are measured."""
         return self.steps[-1]
+
+    @property
+    def is_timed(self) -> bool:
+        """Tell whether its steps are timed, as opposed to giving a number of their own."""
+        return True
+
+    @property
+    def fewest_rounds(self) -> int:
+        """Give the number of processes that it asks for itself, or 0."""
+        return 0
+
+    @property
+    def counts_mapped_files(self) -> bool:
+        """Tell whether its number includes the resident pages of the libraries' files."""
+        return False
 
     @property
     def shared_import(self) -> str:
         """Name the module that one parent may import for this benchmark's cases and its neighbours', if any."""
         return ""
 
-    def stored_name(self, series: str) -> str:
-        return f"{self.name}.{series}"
+    @property
+    def setup_cache(self) -> SetupCache | None:
+        return None
 
-    def stored_version(self, series: str) -> str:
-        return f"{METHOD_VERSIONS[series]}.{self.version}"
+    @property
+    def has_a_valid_name(self) -> bool:
+        return bool(re.fullmatch(r"\w+", self.name))
 
-    def unit(self, series: str) -> str:
-        return UNITS[series]
-
-    def declared(self, series: str) -> bool | None:
-        """Give `higher_is_better` where it speaks of that series."""
-        return self.higher_is_better if series in self.steps else None
-
-    def direction(self, series: str) -> Direction:
-        return direction_of(self.unit(series), self.declared(series))
-
-    def dtype(self, params: Params) -> str:
-        return str(params.get("dtype", self.default_dtype))
+    def metric(self, series: str) -> Metric:
+        """Describe one of its series as results store it."""
+        general, declared = METRICS[series], self.higher_is_better if series in self.steps else None
+        return Metric(f"{self.name}.{series}", general.unit, f"{general.version}.{self.version}", declared)
 
     def case(self, params: Params) -> Case:
         lacks_backward = any(values.items() <= params.items() for values in self.forward_only)
@@ -132,20 +153,43 @@ class Benchmark:
         listed = told_apart([self.case(params) for params in (*chosen, *self.full, *self.checks)])
         return list({case.name: case for case in listed[: len(chosen)]}.values())
 
+    def changed(self, case: Case, values: Params) -> Case:
+        """Make a one-off case, which has other values for some of this case's parameters."""
+        return replace(self.case({**case.params, **values}), is_one_off=True)
+
+    def limit(self, name: str) -> int | Sequence[str] | None:
+        """Give the choices or the largest value that --set may give a parameter, if it has either."""
+        return self.limits.get(name)
+
+    def place_of(self, case: Case) -> tuple[str, ...]:
+        """Give a case's place along asv's axes, in words that are the same in every installation."""
+        return case.axes
+
+    def masked(self, mask: Callable[[Sequence[Any]], list[Any]], clean: Callable[[Any], Any]) -> Benchmark:
+        """Make it fit to publish. `mask` is given all values of one parameter, and `clean` any other data."""
+        lists: dict[str, Any] = {name: [dict(case) for case in getattr(self, name)] for name in CASE_LISTS}
+        cases = [case for each in lists.values() for case in each]
+        for name in {name for case in cases for name in case}:
+            having = [case for case in cases if name in case]
+            for case, value in zip(having, mask([case[name] for case in having])):
+                case[name] = value
+        return replace(self, limits=clean(dict(self.limits)), **lists)
+
     def for_verifying(self) -> Benchmark:
         return replace(self, small=[*self.small, *self.checks], full=self.full if self.verifies_full else ())
 
     def asv_entry(self, series: str) -> dict[str, Any]:
-        """For benchmarks.json. The cases form no grid, so they are stored along one axis. All are listed whatever
-        the size, so that every machine writes the same."""
+        """Describe a series for benchmarks.json. The cases form no grid, so they are stored along one axis. All are
+        listed whatever the size, so that every machine writes the same."""
+        metric = self.metric(series)
         return {
-            **({"higher_is_better": self.higher_is_better} if self.declared(series) is not None else {}),
-            "name": self.stored_name(series),
+            **({} if metric.higher_is_better is None else {"higher_is_better": metric.higher_is_better}),
+            "name": metric.name,
             "type": "track",
-            "unit": self.unit(series),
-            "version": self.stored_version(series),
+            "unit": metric.unit,
+            "version": metric.version,
             "param_names": ["case"],
-            "params": [[repr(case.label) for case in self.cases("full") if series in case.suite.series]],
+            "params": [[repr(case.label) for case in self.cases("full") if series in case.benchmark.series]],
             "code": self.name,
         }
 
@@ -184,66 +228,12 @@ class ModuleBenchmark(Benchmark):
     # Parameters that are a part of a case's name, and no arguments of `build`.
     labels: Sequence[str] = ()
 
-    def dtype(self, params: Params) -> str:
-        return super().dtype({**self.arguments, **params})
-
-
-@dataclass(frozen=True)
-class OrdinaryBenchmark(Benchmark):
-    """A time_*, timeraw_*, track_*, mem_* or peakmem_*. `entry` is what asv's discovery says of it."""
-
-    entry: Mapping[str, Any] = field(default_factory=dict)
-    module: str = ""  # in which asv has found it
-
-    @staticmethod
-    def of(entry: Mapping[str, Any], is_timed: bool, module: str) -> OrdinaryBenchmark:
-        name, version, entry = entry["name"], entry["version"], {**entry, "is_timed": is_timed}
-        settings: dict[str, Any] = {"trains": False, "audit": "off", "shares_process": False, "settable": ()}
-        settings["higher_is_better"] = entry.get("higher_is_better")
-        return OrdinaryBenchmark(name, version, [], framework=ANY_FRAMEWORK, entry=entry, module=module, **settings)
-
-    @property
-    def shared_import(self) -> str:
-        """Name the module that a parent may import, unless a fork would change a memory reading or a first call."""
-        return self.module if self.entry["is_timed"] and self.entry.get("warmup_time") != 0 else ""
-
-    @property
-    def is_raw(self) -> bool:
-        """A timeraw_* runs in interpreters of its own, whose memory is gone when they end."""
-        return self.name.rpartition(".")[2].lower().startswith("timeraw")
-
-    @property
-    def steps(self) -> list[str]:
-        return [TIME if self.entry["is_timed"] else VALUE]
-
-    @property
-    def series(self) -> list[str]:
-        """`gpu_memory` comes with it, where a run shows that it uses the card."""
-        return self.steps
-
-    def stored_name(self, series: str) -> str:
-        return self.name if series in self.steps else super().stored_name(series)
-
-    def stored_version(self, series: str) -> str:
-        return str(self.version) if series in self.steps else super().stored_version(series)
-
-    def unit(self, series: str) -> str:
-        return str(self.entry["unit"]) if series in self.steps else super().unit(series)
-
-    def cases(self, size: str) -> list[Case]:
-        names, combinations = self.entry["param_names"], itertools.product(*self.entry["params"])
-        return told_apart([Case(self, dict(zip(names, map(value_of, axes))), axes) for axes in combinations])
-
-    def asv_entry(self, series: str) -> dict[str, Any]:
-        entry = {key: value for key, value in self.entry.items() if key != "is_timed"}
-        if series in self.steps:
-            return entry
-        return {**super().asv_entry(series), **{key: entry[key] for key in ("params", "param_names", "code")}}
-
 
 @dataclass(frozen=True)
 class Case:
-    suite: Benchmark
+    """A benchmark with one value for each of its parameters."""
+
+    benchmark: Benchmark
     params: Params
     reprs: tuple[str, ...] | None = None  # asv's name for each parameter's value, in an ordinary benchmark
     is_one_off: bool = False  # it comes from --set, and its benchmark may not declare it
@@ -262,23 +252,30 @@ class Case:
 
     @property
     def name(self) -> str:
-        """Its key in result files."""
+        """Give its name in result files."""
         return self.label if self.reprs is None else self.own_name or case_name(self.reprs)
 
     @property
     def axes(self) -> tuple[str, ...]:
-        """Its place along each of asv's axes."""
+        """Give its place along each of asv's axes."""
         return (repr(self.label),) if self.reprs is None else self.reprs
 
     @property
     def dtype(self) -> str:
-        return self.suite.dtype(self.params)
+        return str(self.params.get("dtype", self.benchmark.default_dtype))
 
-    def benchmark(self, series: str) -> str:
-        return self.suite.stored_name(series)
+    def in_float64(self) -> Case:
+        return replace(self, params={**self.params, "dtype": "float64"})
+
+    def metric(self, series: str) -> Metric:
+        return self.benchmark.metric(series)
+
+    def key(self, series: str) -> tuple[str, str]:
+        """Give the pair of names under which a result file holds one of its series."""
+        return self.metric(series).name, self.name
 
     def __str__(self) -> str:
-        return self.suite.name if self.reprs == () else f"{self.suite.name}({self.label})"
+        return self.benchmark.name if self.reprs == () else f"{self.benchmark.name}({self.label})"
 
 
 @dataclass(frozen=True)
@@ -289,14 +286,19 @@ class Job:
     series: Sequence[str]
     is_lost: bool = False  # in a comparison, the base lists the case and the head does not
 
+    @property
+    def steps(self) -> list[str]:
+        """List the wanted series that are sampled in a warm process."""
+        return [step for step in self.case.benchmark.steps if step in self.series]
+
 
 def label_of(jobs: Sequence[Job]) -> str:
     return str(jobs[0].case) + (f" and {len(jobs) - 1} more" if jobs[1:] else "")
 
 
 def one_of_each_kind(jobs: Sequence[Job]) -> list[Job]:
-    """For each framework, with a card and without."""
-    return list({(job.case.suite.framework, job.case.suite.uses_gpu): job for job in jobs}.values())
+    """Choose one job for each framework, with a card and without."""
+    return list({(job.case.benchmark.framework, job.case.benchmark.uses_gpu): job for job in jobs}.values())
 
 
 def told_apart(cases: Sequence[Case]) -> list[Case]:
@@ -314,58 +316,3 @@ def told_apart(cases: Sequence[Case]) -> list[Case]:
         )
         for key, case in zip(keys, cases)
     ]
-
-
-def first_distinct(spellings: Sequence[Sequence[str]]) -> list[str]:
-    """Choose for each thing the first of its spellings that no other has. Those that run out are numbered."""
-    left = [list(each) for each in spellings]
-    while True:
-        counts = collections.Counter(each[0] for each in left)
-        clashing = [each for each in left if counts[each[0]] > 1 and each[1:]]
-        if not clashing:
-            break
-        for each in clashing:
-            del each[0]
-    numbers = {text: itertools.count() for text in counts if counts[text] > 1}
-    return [f"{text} ({next(numbers[text])})" if text in numbers else text for text, *_ in left]
-
-
-def plain_label(params: Params) -> str:
-    return " ".join(f"{key}={value}" for key, value in params.items()) or "default"
-
-
-def exact_values(params: Params, reprs: Sequence[str] | None = None) -> dict[str, str]:
-    """Write each value as Python does, so that 1 and "1" differ."""
-    return dict(zip(params, reprs or map(repr, params.values())))
-
-
-def case_names(places: Iterable[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
-    """Name each place in an ordinary benchmark's grid, no two alike."""
-    spellings = {place: [case_name(place), ", ".join(place)] for place in places}
-    return dict(zip(spellings, first_distinct(list(spellings.values()))))
-
-
-def case_name(axes: Sequence[str]) -> str:
-    """Name a case whose name no other has."""
-    return ", ".join(map(_unquoted, axes)) or "default"
-
-
-@functools.lru_cache(maxsize=None)
-def _unquoted(text: str) -> str:
-    """A string keeps its quotes where it would pass for another value, as '1' would."""
-    value = value_of(text)
-    return value if isinstance(value, str) and value and value_of(value) == value else text
-
-
-def value_of(text: str) -> Any:
-    """What JSON can hold of a repr."""
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
-        return text
-    return value if value is None or isinstance(value, (str, int, float)) else text
-
-
-def without_addresses(text: str) -> str:
-    """Remove the memory addresses from a repr, since they differ in every process. Quoted text stays as it is."""
-    return _STRING_OR_ADDRESS.sub(lambda found: found["string"] or "", text)

@@ -1,10 +1,15 @@
-"""Messages and progress, all on standard error, so that standard output holds results alone."""
+"""Messages and progress, all on standard error, so that standard output holds results alone.
+
+Messages are records of the logger `mxbench`. --verbose lowers its level to DEBUG.
+"""
 
 import contextlib
-import math
+import logging
+import logging.handlers
 import time
+import types
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -15,70 +20,46 @@ from .units import duration
 
 WORTH_SAYING_SECONDS = 5
 LOG_SECONDS = 30
-
-STYLES = {"warning": "yellow", "error": "red"}
+STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 
 _stderr = Console(stderr=True, highlight=False, soft_wrap=True)
 
 
-@dataclass(frozen=True)
-class Message:
-    text: str
-    level: str = ""  # one of STYLES
+class Worded(Protocol):
+    """A message whose text depends on what the command has shown before it."""
 
-    def print(self) -> None:
-        label = plain(f"{self.level}: ", STYLES[self.level]) if self.level else Text()
-        _stderr.print(label + plain(redact(self.text)))  # the terminal may be the log of a CI job
+    def text(self) -> str: ...
 
 
-@dataclass(frozen=True)
-class TimeLeft:
-    seconds: float
+class _Terminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        worded: Worded | None = getattr(record, "worded", None)
+        if text := worded.text() if worded else record.getMessage():
+            label = (
+                plain(f"{record.levelname.lower()}: ", STYLES[record.levelno]) if record.levelno in STYLES else Text()
+            )
+            _stderr.print(label + plain(redact(text)))  # the terminal may be the log of a CI job
 
 
-_relay: Callable[[Message | TimeLeft], None] | None = None
+log = logging.getLogger("mxbench")
+log.handlers, log.propagate = [_Terminal()], False
+log.setLevel(logging.INFO)
+say, warn, complain = log.info, log.warning, log.error
 
 
-def relay_to(receiver: Callable[[Message | TimeLeft], None]) -> None:
-    """For a process that does a part of another's work, and so has no terminal of its own."""
-    global _relay
-    _relay = receiver
+def show(worded: Worded, summary: str) -> None:
+    say(summary, extra={"worded": worded})
+
+
+def relay_to(receiver: Callable[[logging.LogRecord], object], level: int) -> None:
+    """Send the messages of a process that does a part of another's work to that one, for its `log.handle`."""
+    log.handlers = [logging.handlers.QueueHandler(types.SimpleNamespace(put_nowait=receiver))]
+    log.setLevel(level)
 
 
 def plain(text: object, style: str = "") -> Text:
-    """Text that Rich will not read as markup, nor the terminal as control codes."""
+    """Make text that Rich will not read as markup, nor the terminal as control codes."""
     return Text(printable(str(text)), style)
-
-
-def is_relayed() -> bool:
-    return _relay is not None
-
-
-def send(message: Message) -> None:
-    if _relay:
-        _relay(message)
-    else:
-        message.print()
-
-
-def say(message: str) -> None:
-    send(Message(message))
-
-
-def warn(message: str) -> None:
-    send(Message(message, "warning"))
-
-
-def complain(message: str) -> None:
-    send(Message(message, "error"))
-
-
-def announce(seconds: float, allowed: float, caveat: str = "") -> bool:
-    """Say how long the work should take. Returns whether that was worth saying."""
-    if seconds >= WORTH_SAYING_SECONDS and not _relay:
-        cut = f", and --max-time leaves {duration(allowed)}" if allowed < seconds else ""
-        say(f"This should take about {duration(seconds)}{cut}. {caveat}".rstrip())
-    return seconds >= WORTH_SAYING_SECONDS
 
 
 class Meter:
@@ -94,19 +75,15 @@ class Meter:
             self._print(f"[{self._started + 1}/{self._total}] {label}" + (f" ({self._left})" if self._left else ""))
         self._started += items
 
-    def show_left(self, seconds: float, allowed: float = math.inf) -> None:
-        if _relay:
-            _relay(TimeLeft(seconds))
-        seconds = min(seconds, allowed)
+    def show_left(self, seconds: float, items_done: int) -> None:
         self._left = f"about {duration(seconds)} left" if seconds >= WORTH_SAYING_SECONDS else ""
-        self._bar.update(self._task, left=self._left, refresh=True)
+        self._bar.update(self._task, completed=items_done, left=self._left, refresh=True)
         if self._bar.disable and self._left and time.monotonic() - self._printed > LOG_SECONDS:
             self._print(f"{self._left.capitalize()}.")
 
     def _print(self, line: str) -> None:
         self._printed = time.monotonic()
-        if not _relay:
-            say(line)
+        say(line)
 
 
 @contextlib.contextmanager
@@ -114,7 +91,6 @@ def progress(total: int) -> Iterator[Meter]:
     texts = (TextColumn(text, markup=False) for text in ("{task.fields[left]}", "{task.description}"))
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), *texts
     # No refresh thread: it would compete with the measurement for a core.
-    is_hidden = bool(_relay) or not _stderr.is_terminal
-    bar = Progress(*columns, console=_stderr, transient=True, auto_refresh=False, disable=is_hidden)
+    bar = Progress(*columns, console=_stderr, transient=True, auto_refresh=False, disable=not _stderr.is_terminal)
     with contextlib.nullcontext() if bar.disable else bar:
         yield Meter(bar, total)

@@ -12,7 +12,7 @@ import pickle
 import re
 from typing import Any, Callable, Iterable, Sequence
 
-from .benchmark import Params, first_distinct, value_of, without_addresses
+from .case_names import Params, first_distinct, value_of, without_addresses
 from .errors import Missing
 
 _MODULE_FILE = re.compile(r"(<module '[\w.]+') from '[^']*'>")

@@ -1,5 +1,5 @@
-"""Sharing one command's work among several cards, or among a cluster's jobs.
+"""Where a command's work runs: on one device, on several cards, or in a cluster's jobs.
 
-The command's own process chooses the work, builds every commit and stores every result. It cuts the work into tasks.
-A station, which is a process with one card, does a task and sends back what it found.
+The command's own process chooses the work, builds every commit and stores every result. It cuts the work into tasks,
+and an executor does each task in a slot, which has one device.
 """

@@ -1,7 +1,8 @@
-"""The cards of this machine as a pool. Each has a station on cores of its own, which takes a task when it is free."""
+"""Several cards of this machine. Each has a process on cores of its own, which takes a task when it is free."""
 
 import collections
 import contextlib
+import logging
 import os
 import signal
 import socket
@@ -14,20 +15,23 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..core import console
+from ..core.deadline import Deadline
 from ..core.errors import UnusableCard
 from ..machine.device import Device
 from ..machine.locks import hold_devices
+from ..sampling.scheduler import Outlook
 from ..sampling.workers import EXIT_SECONDS
 from ..subject.project import PACKAGE
-from .progress import Progress, progress_of
-from .tasks import ATTEMPTS, Done, Effort, Pool, Task, Undone
+from .executor import Executor
+from .progress import Progress
+from .tasks import ATTEMPTS, Done, Task, Undone
 
 R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Post:
-    """Where a station works."""
+class Share:
+    """One card, with the machine that it counts as and the cores that are its own."""
 
     device: Device
     machine: Mapping[str, str]
@@ -40,7 +44,7 @@ class Post:
 
     @property
     def name(self) -> str:
-        """Its machine's."""
+        """Give the name of its machine."""
         return self.machine["machine"]
 
     def __str__(self) -> str:
@@ -48,10 +52,10 @@ class Post:
 
 
 class _Process:
-    """A station's, as the command sees it."""
+    """The process that serves one card, as the command sees it."""
 
-    def __init__(self, post: Post) -> None:
-        self.post = post
+    def __init__(self, share: Share) -> None:
+        self.share = share
         self.task: int | None = None
         self.why_unusable = ""
         self.start()
@@ -65,10 +69,10 @@ class _Process:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C reaches only the command, which then ends its stations
+                start_new_session=True,  # Ctrl-C reaches only the command, which then ends these
             )
         self.channel = Connection(ours.detach())
-        self.channel.send((self.post, Path.cwd()))
+        self.channel.send((self.share, Path.cwd(), console.log.level))
 
     def give(self, place: int, task: Task) -> None:
         if self._process.poll() is not None:
@@ -82,7 +86,7 @@ class _Process:
         self._process.terminate()
 
     def reap(self) -> str:
-        """How it ended."""
+        """Wait for the process to end, and say how it did."""
         self.channel.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(EXIT_SECONDS)
@@ -91,28 +95,20 @@ class _Process:
         return signal.Signals(-code).name if code < 0 else f"exit status {code}"
 
 
-class Cards(Pool):
-    builds_at_once = 4
-    has_cheap_tasks = True
-
-    def __init__(self, cache: Path, posts: Sequence[Post]) -> None:
-        super().__init__()
-        self._cache, self._posts = cache, posts
-        self.widths = collections.Counter(post.name for post in posts)
-        self.cards = {name: [post.card for post in posts if post.name == name] for name in self.widths}
-        self.machines = {post.name: post.machine for post in posts}
+class Cards(Executor):
+    def __init__(self, cache: Path, shares: Sequence[Share]) -> None:
+        super().__init__(shares[0].device, shares[0].machine)
+        self._cache, self._shares = cache, shares
+        self.widths = collections.Counter(share.name for share in shares)
+        self.cards = {name: [share.card for share in shares if share.name == name] for name in self.widths}
+        self.machines = {share.name: share.machine for share in shares}
         self._processes: list[_Process] = []
 
-    def __enter__(self) -> "Cards":
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(hold_devices(self._cache, self.devices()))
-            stack.callback(self._end_processes)
-            self._processes.extend(map(_Process, self._posts))
-            self._open = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._open.close()
+    def _hold(self, stack: contextlib.ExitStack) -> int:
+        run_number = stack.enter_context(hold_devices(self._cache, self.devices()))
+        stack.callback(self._end_processes)
+        self._processes.extend(map(_Process, self._shares))
+        return run_number
 
     def _end_processes(self) -> None:
         for process in self._processes:
@@ -121,47 +117,47 @@ class Cards(Pool):
             process.reap()
 
     def devices(self) -> list[Device]:
-        return [post.device for post in self._posts]
+        return [share.device for share in self._shares]
 
-    def run(self, tasks: Sequence[Task[R]], effort: Effort) -> Iterator[tuple[int, Done[R] | Undone]]:
+    def _run(
+        self, tasks: Sequence[Task[R]], deadline: Deadline, progress: Progress
+    ) -> Iterator[tuple[int, Done[R] | Undone]]:
         waiting, deaths = list(range(len(tasks))), collections.Counter[int]()
-        with progress_of(self, tasks, effort) as progress:
-            while True:
-                if effort.deadline.has_passed:
-                    yield from ((place, Undone()) for place in waiting)
-                    waiting.clear()
-                yield from self._without_a_card(tasks, waiting)
-                self._hand_out(tasks, waiting, progress)
-                if not (busy := {process.channel: process for process in self._processes if process.task is not None}):
-                    return
-                ready = wait(list(busy))
-                for process in (process for channel, process in busy.items() if channel in ready):
-                    place = process.task
-                    assert place is not None
-                    try:
-                        outcome = self._receive(process, place, progress)
-                    except UnusableCard as error:
-                        self._leave_out(process, error)
+        while True:
+            if deadline.has_passed:
+                yield from ((place, Undone()) for place in waiting)
+                waiting.clear()
+            yield from self._without_a_card(tasks, waiting)
+            self._hand_out(tasks, waiting, progress)
+            if not (busy := {process.channel: process for process in self._processes if process.task is not None}):
+                return
+            ready = wait(list(busy))
+            for process in (process for channel, process in busy.items() if channel in ready):
+                place = process.task
+                assert place is not None
+                try:
+                    outcome: Done | Undone | None = self._receive(process, place, progress)
+                except UnusableCard as error:
+                    self._leave_out(process, error)
+                    waiting.insert(0, place)
+                    continue
+                except (EOFError, OSError):
+                    process.task, why = None, f"the process for {process.share} ended with {process.reap()}"
+                    deaths[place] += 1
+                    if deaths[place] < ATTEMPTS:
+                        console.warn(f"Trying {tasks[place].label} again: {why}.")
                         waiting.insert(0, place)
                         continue
-                    except (EOFError, OSError):
-                        process.task, why = None, f"the process for {process.post} ended with {process.reap()}"
-                        deaths[place] += 1
-                        if deaths[place] < ATTEMPTS:
-                            console.warn(f"Trying {tasks[place].label} again: {why}.")
-                            waiting.insert(0, place)
-                            continue
-                        outcome = Undone(f"{why}, in the second try too")
-                    if outcome:
-                        progress.end(place, isinstance(outcome, Done))
-                        yield place, outcome
+                    outcome = Undone(f"{why}, in the second try too")
+                if outcome:
+                    yield place, outcome
 
     def _usable(self, machine: str = "") -> list[_Process]:
-        return [each for each in self._processes if not each.why_unusable and machine in (each.post.name, "")]
+        return [each for each in self._processes if not each.why_unusable and machine in (each.share.name, "")]
 
     def _leave_out(self, process: _Process, error: UnusableCard) -> None:
-        """Its tasks go to the equal cards. With no card left, the command ends."""
-        process.why_unusable = f"{process.post}, {process.post.device}: {str(error).rstrip('.')}"
+        """Leave a card's tasks to the equal ones. With no card left, the command ends."""
+        process.why_unusable = f"{process.share}, {process.share.device}: {str(error).rstrip('.')}"
         if not self._usable():
             raise error
         console.warn(f"Leaving out {process.why_unusable}.")
@@ -169,28 +165,28 @@ class Cards(Pool):
     def _without_a_card(self, tasks: Sequence[Task], waiting: list[int]) -> Iterator[tuple[int, Undone]]:
         for place in [place for place in waiting if not self._usable(tasks[place].machine)]:
             waiting.remove(place)
-            yield place, Undone(next(p.why_unusable for p in self._processes if p.post.name == tasks[place].machine))
+            yield place, Undone(next(p.why_unusable for p in self._processes if p.share.name == tasks[place].machine))
 
     def _hand_out(self, tasks: Sequence[Task], waiting: list[int], progress: Progress) -> None:
         """Give each free card a task. Within a stage its own come first, since no other card can take them."""
         for process in (process for process in self._usable() if process.task is None):
-            others = {other.post.card for other in self._usable() if other is not process}
+            others = {other.share.card for other in self._usable() if other is not process}
             suitable = [
-                i for i in waiting if tasks[i].machine in (process.post.name, "") and tasks[i].card not in others
+                i for i in waiting if tasks[i].machine in (process.share.name, "") and tasks[i].card not in others
             ]
             if suitable:
                 place = min(suitable, key=lambda i: (tasks[i].stage, not tasks[i].card))
                 waiting.remove(place)
                 process.give(place, tasks[place])
-                progress.begin(place, f"on {process.post}")
+                progress.begin(place, f"on {process.share}")
 
-    def _receive(self, process: _Process, place: int, progress: Progress) -> Done | Undone | None:
-        """None while the task goes on."""
+    def _receive(self, process: _Process, place: int, progress: Progress) -> Done | None:
+        """Take in one message, and return the task's outcome if that is what it was."""
         message = process.channel.recv()
-        if isinstance(message, console.Message):
+        if isinstance(message, logging.LogRecord):
             self._say_once(message)
-        elif isinstance(message, console.TimeLeft):
-            progress.foretell(place, message.seconds)
+        elif isinstance(message, Outlook):
+            progress.foretell(place, message)
         else:
             process.task = None
             return self._accept(message)

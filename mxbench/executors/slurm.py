@@ -1,7 +1,8 @@
-"""A Slurm cluster as a pool. submitit submits the tasks as jobs, and carries them and their results."""
+"""A Slurm cluster as an executor. submitit submits the tasks as jobs, and carries them and their results."""
 
 import collections
 import contextlib
+import logging
 import os
 import pickle
 import shutil
@@ -19,14 +20,16 @@ from ..core.deadline import Deadline
 from ..core.errors import UserError, explain
 from ..core.privacy import redact
 from ..core.units import duration
-from ..machine.device import Device
+from ..machine.device import Device, Gpu
+from ..machine.identity import describe_machine
 from ..machine.locks import share_checkout
 from ..sampling.workers import Fault
-from .progress import Progress, progress_of
+from .executor import Executor
+from .progress import Progress
 from .serving import do_job
 from .slurm_queue import Queue, State
 from .slurm_submitting import Submitter
-from .tasks import ATTEMPTS, Done, Effort, Pool, Task, Undone
+from .tasks import ATTEMPTS, Done, Task, Undone
 
 LOOK_SECONDS = 0.5  # between looks for results
 LAG_SECONDS = 60  # NFS can hide a new file for this long, and a node's epilog the end of a job
@@ -39,6 +42,7 @@ MIXED = (
     "Slurm handed out unequal hardware. Each model is a machine of its own, and has only what it ran. "
     "Ask for one, as with --slurm-gres gpu:a100:1 or --slurm-option constraint=NAME."
 )
+UNSEEN_CARD = Gpu("the cluster's cards", uuid="", cuda="0.0", capability="0.0", visible_as="")
 
 R = TypeVar("R")
 
@@ -106,12 +110,14 @@ class _Work:
         return bool(self.waiting) and (self.has_succeeded or not self.error)
 
 
-class Slurm(Pool):
+class Slurm(Executor):
     builds_at_once = 16  # more than locally, since each group of commits waits in the queue anew
     has_cheap_tasks = False
+    mixes_nodes = True
 
     def __init__(self, cache: Path, request: Request, machine: str | None) -> None:
-        super().__init__()
+        device = Device(UNSEEN_CARD if request.kind == "gpu" else None)
+        super().__init__(device, {**describe_machine(device, machine, is_one_of_many=True), "cpu": "the cluster's"})
         try:
             import submitit
         except ImportError as error:
@@ -125,42 +131,36 @@ class Slurm(Pool):
         self._keeps_logs = False
         self._devices: list[Device] = []
 
-    def __enter__(self) -> "Slurm":
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(share_checkout(self._cache))
-            (self._cache / "slurm").mkdir(exist_ok=True)
-            self._folder = Path(tempfile.mkdtemp(prefix="mxbench-", dir=self._cache / "slurm"))
-            stack.callback(self._tidy)
-            self._queue = stack.enter_context(contextlib.closing(Queue(self._folder)))
-            self._submitter = Submitter(self._submitit, self._folder, self._queue, self._request.flags)
-            self._open = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._open.close()
+    def _hold(self, stack: contextlib.ExitStack) -> int:
+        run_number = stack.enter_context(share_checkout(self._cache))
+        (self._cache / "slurm").mkdir(exist_ok=True)
+        self._folder = Path(tempfile.mkdtemp(prefix="mxbench-", dir=self._cache / "slurm"))
+        stack.callback(self._tidy)
+        self._queue = stack.enter_context(contextlib.closing(Queue(self._folder)))
+        self._submitter = Submitter(self._submitit, self._folder, self._queue, self._request.flags)
+        return run_number
 
     def _tidy(self) -> None:
         if not self._keeps_logs:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def devices(self) -> list[Device]:
-        self._devices = self._devices or [self.call(Task(attrgetter("device"), "Looking at a card")).value]
+        self._devices = self._devices or [self.call(Task(attrgetter("device"), "Looking at a card"))]
         return self._devices
 
-    def run(self, tasks: Sequence[Task[R]], effort: Effort) -> Iterator[tuple[int, Done[R] | Undone]]:
+    def _run(
+        self, tasks: Sequence[Task[R]], deadline: Deadline, progress: Progress
+    ) -> Iterator[tuple[int, Done[R] | Undone]]:
         """Keep as many jobs in the queue as were asked for. Slurm's limits count those that wait, in an array too."""
         work = _Work(tasks, list(range(len(tasks))))
-        with progress_of(self, tasks, effort) as progress:
-            while work.jobs or work.wants_jobs:
-                if effort.deadline.has_passed:
-                    yield from ((place, Undone()) for place in work.waiting)
-                    work.waiting.clear()
-                self._submit(work)
-                time.sleep(LOOK_SECONDS)
-                for place, outcome in self._follow(work, effort.deadline, progress):
-                    progress.end(place, isinstance(outcome, Done))
-                    yield place, outcome
-                progress.show()
+        while work.jobs or work.wants_jobs:
+            if deadline.has_passed:
+                yield from ((place, Undone()) for place in work.waiting)
+                work.waiting.clear()
+            self._submit(work)
+            time.sleep(LOOK_SECONDS)
+            yield from self._follow(work, deadline, progress)
+            progress.show()
         if work.error:
             raise work.error
 
@@ -168,7 +168,7 @@ class Slurm(Pool):
         places = work.waiting[: self._request.jobs - len(work.jobs)]
         if not places or not work.wants_jobs:
             return
-        job = partial(do_job, self._request.kind, self._machine, Path.cwd())
+        job = partial(do_job, self._request.kind, self._machine, Path.cwd(), console.log.level)
         handles = self._submitter.submit(job, [work.tasks[place].work for place in places], bool(work.jobs))
         for handle in handles:
             work.jobs[work.waiting.pop(0)] = _Job(handle, self._submitter.has_additions)
@@ -216,7 +216,7 @@ class Slurm(Pool):
         if job.state.reason != "None":
             waited = (time.monotonic() - job.submitted) // REMINDER_SECONDS * REMINDER_SECONDS
             since = f", for {duration(waited)} now" if waited and is_alone else ""
-            self._say_once(console.Message(f"Jobs are waiting in the queue{since}: {job.state.reason}."))
+            self._say_once(_record(logging.INFO, f"Jobs are waiting in the queue{since}: {job.state.reason}."))
 
     def _settle(self, work: _Work, place: int, job: _Job) -> Done | Undone | None:
         """Return the outcome of a task whose job has ended, or None if it is to be tried again or has raised."""
@@ -248,7 +248,7 @@ class Slurm(Pool):
     def _accept(self, reply: Done[R] | Exception) -> Done[R]:
         done = super()._accept(reply)
         if len(self.machines) > 1:
-            self._say_once(console.Message(MIXED, "warning"))
+            self._say_once(_record(logging.WARNING, MIXED))
         return done
 
     def _read(self, job: _Job) -> Done | Undone | Exception:
@@ -271,6 +271,10 @@ class Slurm(Pool):
         tail = "\n".join([f"{task.label} failed twice. The end of {log}:", *(f"    {line}" for line in lines)])
         console.complain(redact(tail, os.environ))
         return Undone(f"{why}, in the second try too. Its log is {log}")
+
+
+def _record(level: int, text: str) -> logging.LogRecord:
+    return logging.LogRecord(console.log.name, level, __file__, 0, text, None, None)
 
 
 def _why(job: _Job, reply: Undone | Exception) -> str:

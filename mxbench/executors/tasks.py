@@ -1,28 +1,23 @@
-"""A piece of work, what can come of it, and the interface of the pools that do it."""
+"""A piece of work for an executor, and what can come of it."""
 
-import abc
-import contextlib
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ..core import console
 from ..core.benchmark import Job
 from ..core.deadline import Deadline
-from ..core.errors import OutOfTime, UserError
-from ..machine.device import Device
-from .station import Station
+from .slot import Slot
 
 ATTEMPTS = 2
-MOST_PIECES = 500  # Slurm's arrays hold 1,001 by default
+MOST_TASKS = 500  # Slurm's arrays hold 1,001 by default
 
 R = TypeVar("R")
 
 
 @dataclass(frozen=True)
 class Task(Generic[R]):
-    work: Callable[[Station], R]  # which can be pickled
+    work: Callable[[Slot], R]  # which can be pickled
     label: str
     cases: int = 0  # none in a mere question
     machine: str = ""  # that must do it
@@ -43,64 +38,18 @@ class Undone:
 
 @dataclass(frozen=True)
 class Effort:
-    """For the estimate and the deadline."""
+    """What an executor needs to know of some tasks for its estimate and its deadline."""
 
     deadline: Deadline
     to_follow: float = 0  # further work, in multiples of this
     caveat: str = ""
 
 
-class Pool(contextlib.AbstractContextManager):
-    """While open, it holds its cards."""
-
-    # How many tasks each machine does at once. Every machine is to run everything. A cluster has one, named "".
-    widths: Mapping[str, int]
-    cards: Mapping[str, Sequence[str]]  # by machine, the short ids of those that a task can ask for
-    builds_at_once: int  # commits, where each needs an environment
-    has_cheap_tasks: bool  # whether a task starts at no cost
-
-    def __init__(self) -> None:
-        self.machines: dict[str, Mapping[str, str]] = {}  # that have done a task
-        self.has_announced = False
-        self.deadline = Deadline()  # until which `call` waits for its task to begin
-        self._said: set[console.Message] = set()
-
-    @abc.abstractmethod
-    def devices(self) -> Sequence[Device]: ...
-
-    @abc.abstractmethod
-    def run(self, tasks: Sequence[Task[R]], effort: Effort) -> Iterator[tuple[int, Done[R] | Undone]]:
-        """Each task's place and outcome, as it ends. One whose station dies is tried again. An error that a task
-        raises is raised here."""
-
-    def call(self, task: Task[R]) -> Done[R]:
-        ((_, outcome),) = self.run([task], Effort(self.deadline))
-        if isinstance(outcome, Undone) and not outcome.failure:
-            raise OutOfTime(f"{task.label} had not begun when --max-time ran out. Allow more time.")
-        if isinstance(outcome, Undone):
-            raise UserError(f"{task.label} failed: {outcome.failure}.")
-        return outcome
-
-    def _say_once(self, message: console.Message) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            message.print()
-
-    def _accept(self, reply: Done[R] | Exception) -> Done[R]:
-        if isinstance(reply, Exception):
-            raise reply
-        self.machines[reply.machine["machine"]] = reply.machine
-        return reply
-
-
-def cut(jobs: Sequence[Job], width: int, size: int, together: Callable[[Job], Hashable] = id) -> list[list[Job]]:
-    """Into pieces of about `size` at most, as many for each of `width` stations. Neighbours cost much the same, so
-    they are dealt out like cards."""
-    groups: dict[Hashable, list[int]] = {}
-    for place, job in enumerate(jobs):
-        groups.setdefault(together(job), []).append(place)
-    count = min(width * math.ceil(len(jobs) / (size * width)), MOST_PIECES)
-    pieces: list[list[int]] = [[] for _ in range(count)]
-    for group in sorted(groups.values(), key=len, reverse=True):
-        min(pieces, key=len).extend(group)
-    return [[jobs[place] for place in sorted(piece)] for piece in pieces if piece]
+def deal_out(groups: Sequence[Sequence[Job]], width: int, size: int) -> list[list[Job]]:
+    """Divide groups of jobs into tasks of about `size` jobs at most, as many for each of `width` slots. Neighbours
+    cost much the same, so they are dealt out like cards."""
+    count = min(width * math.ceil(sum(map(len, groups)) / (size * width)), MOST_TASKS)
+    tasks: list[list[int]] = [[] for _ in range(count)]
+    for place in sorted(range(len(groups)), key=lambda place: -len(groups[place])):
+        min(tasks, key=lambda places: sum(len(groups[each]) for each in places)).append(place)
+    return [[job for place in sorted(places) for job in groups[place]] for places in tasks if places]

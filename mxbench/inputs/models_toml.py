@@ -33,7 +33,7 @@ DECIDES_ROLES = re.compile(
 )
 
 
-def registered_suites(root: Path) -> list[ModuleBenchmark]:
+def registered_models(root: Path) -> list[ModuleBenchmark]:
     path = root / FILE_NAME
     if not path.is_file():
         return []
@@ -45,10 +45,10 @@ def registered_suites(root: Path) -> list[ModuleBenchmark]:
     models = settings.pop("models", {})
     if settings or not isinstance(models, dict) or not all(isinstance(entry, dict) for entry in models.values()):
         raise UserError(f'{path} may hold only tables like [models.NAME], each with prefix = "PATH".')
-    return [_suite(path, name, entry) for name, entry in models.items()]
+    return [_benchmark(path, name, entry) for name, entry in models.items()]
 
 
-def _suite(path: Path, name: str, entry: dict[str, Any]) -> ModuleBenchmark:
+def _benchmark(path: Path, name: str, entry: dict[str, Any]) -> ModuleBenchmark:
     where = f"{path}: [models.{name}]"
     for key, value in entry.items():
         if key not in KEYS:
@@ -65,7 +65,7 @@ def _suite(path: Path, name: str, entry: dict[str, Any]) -> ModuleBenchmark:
     shapes = {key: check_shape(shape, f"{where}: {key}", True) for key, shape in entry.get("shapes", {}).items()}
     roles = {key: check_role(role, f"{where}: {key}") for key, role in entry.get("roles", {}).items()}
 
-    suite = functools.partial(
+    benchmark = functools.partial(
         ModuleBenchmark,
         "model_" + re.sub(r"\W+", "_", name).strip("_"),
         small=[{"batch": batch} for batch in batches],
@@ -79,9 +79,9 @@ def _suite(path: Path, name: str, entry: dict[str, Any]) -> ModuleBenchmark:
         checkpoint = locate(path.parent / Path(entry["prefix"]).expanduser(), entry.get("epoch"), params)
         arguments = checkpoint.arguments(shapes, entry.get("output"), {})
         arguments |= {"roles": roles, "train": entry.get("train", False)}
-        return suite(version=_version(checkpoint, arguments, shapes), arguments=arguments)
+        return benchmark(version=_version(checkpoint, arguments, shapes), arguments=arguments)
     except (UserError, OSError) as error:  # this machine may lack the files, and still run everything else
-        return suite(version=0, fault=f"{where}: {error}")
+        return benchmark(version=0, fault=f"{where}: {error}")
 
 
 def _version(checkpoint: Checkpoint, arguments: dict[str, Any], given_shapes: Shapes) -> str:

@@ -1,13 +1,12 @@
 """How much host memory there is, and how much of it this process may take."""
 
 import os
-import re
 import resource
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+import psutil
 
 
 class Allowance(NamedTuple):
@@ -16,42 +15,41 @@ class Allowance(NamedTuple):
 
 
 def physical_bytes() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * PAGE_BYTES
+    return psutil.virtual_memory().total
 
 
 def allowance(root: Path = Path("/")) -> Allowance:
-    """The tightest limit."""
+    """Find the tightest limit on this process's memory."""
     return min([Allowance(physical_bytes(), "this machine's memory"), *_ulimits(), *_cgroups(root)])
 
 
 def has_room_for_another(processes: Sequence[int]) -> bool:
-    """Whether these and one more, twice as large as the largest, would fill less than half of what there is."""
+    """Tell whether these and one more, twice as large as the largest, would fill less than half of what there is."""
     sizes = [_resident_bytes(pid) for pid in processes]
     if not sizes:
         return True
-    available = re.search(r"MemAvailable: +(\d+) kB", Path("/proc/meminfo").read_text())
-    free = int(available[1]) * 1024 + sum(sizes) if available else physical_bytes()
+    free = psutil.virtual_memory().available + sum(sizes)
     return sum(sizes) + 2 * max(sizes) < min([free, *(limit.bytes for limit in _cgroups(Path("/")))]) / 2
 
 
 def _resident_bytes(pid: int) -> int:
     try:
-        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * PAGE_BYTES
-    except OSError:  # it has ended
+        return psutil.Process(pid).memory_info().rss
+    except psutil.NoSuchProcess:
         return 0
 
 
 def _ulimits() -> Iterator[Allowance]:
-    """These count address space, of which the libraries have already taken much."""
-    pages = Path("/proc/self/statm").read_text().split()
-    for kind, flag, used in ((resource.RLIMIT_AS, "-v", pages[0]), (resource.RLIMIT_DATA, "-d", pages[5])):
+    """List what the shell's limits leave. They count address space, of which the libraries have already taken much."""
+    memory = psutil.Process().memory_info()
+    for kind, flag, used in ((resource.RLIMIT_AS, "-v", memory.vms), (resource.RLIMIT_DATA, "-d", memory.data)):
         limit = resource.getrlimit(kind)[0]
         if limit != resource.RLIM_INFINITY:
-            yield Allowance(max(0, limit - int(used) * PAGE_BYTES), f"the memory that `ulimit {flag}` leaves")
+            yield Allowance(max(0, limit - used), f"the memory that `ulimit {flag}` leaves")
 
 
 def _cgroups(root: Path) -> Iterator[Allowance]:
-    """Of version 1 and 2. A scheduler puts its limit on a group above the process's own."""
+    """List the limits of control groups of version 1 and 2. A scheduler puts its own on a group above the process's."""
     memberships = root / "proc/self/cgroup"
     for line in memberships.read_text().splitlines() if memberships.exists() else ():
         _, controllers, group = line.split(":", 2)

@@ -29,7 +29,7 @@ LOCAL_LOCKS = {"localflock", "nolock", "local_lock=flock", "local_lock=all"}
 CLEARING_SECONDS = 3  # filelock watches a file that names no holder for 2 s before it removes it
 RESULTS_SECONDS = 30  # a shorter wait for the results is ordinary, and is not mentioned
 
-_seats: dict[Path, int] = {}  # this process's, by folder
+_run_numbers: dict[Path, int] = {}  # this process's, by folder
 
 
 def lock_at(path: Path, nests: bool = True) -> BaseFileLock:
@@ -95,29 +95,29 @@ def hold(path: Path, what: str, quiet_seconds: float = 0) -> Iterator[None]:
 
 @contextlib.contextmanager
 def hold_checkout(cache: Path) -> Iterator[None]:
-    """Against every other run in the folder."""
+    """Hold the folder against every other run."""
     with hold(_in_cache(cache, "run"), "this folder"):
-        for seat in sorted(cache.glob("seat-*.lock")):
-            with hold(seat, "this folder"):  # until its run has ended; no new one can begin
+        for other in sorted(cache.glob("run-*.lock")):
+            with hold(other, "this folder"):  # until its run has ended; no new one can begin
                 pass
         yield
 
 
 @contextlib.contextmanager
 def share_checkout(cache: Path) -> Iterator[int]:
-    """With runs on other cards. Gives this run's seat: the lowest number that none of them has."""
-    if cache in _seats:
-        yield _seats[cache]
+    """Share the folder with runs on other cards. Give this run's number: the lowest that none of them has."""
+    if cache in _run_numbers:
+        yield _run_numbers[cache]
         return
     with contextlib.ExitStack() as stack:
         with hold(_in_cache(cache, "run"), "this folder"):
-            for seat in itertools.count():
+            for number in itertools.count():
                 with contextlib.suppress(Timeout):
-                    stack.enter_context(take_if_free(lock_at(_in_cache(cache, f"seat-{seat}"))))
+                    stack.enter_context(take_if_free(lock_at(_in_cache(cache, f"run-{number}"))))
                     break
-        _seats[cache] = seat
-        stack.callback(_seats.pop, cache)
-        yield seat
+        _run_numbers[cache] = number
+        stack.callback(_run_numbers.pop, cache)
+        yield number
 
 
 def hold_card(uuid: str) -> contextlib.AbstractContextManager[None]:
@@ -127,16 +127,16 @@ def hold_card(uuid: str) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def hold_devices(cache: Path, devices: Sequence[Device]) -> Iterator[int]:
-    """Gives the seat. A run on the CPU would feel any other, and so has the folder to itself."""
+    """Hold devices, and give this run's number. A run on the CPU would feel any other, so it gets the whole folder."""
     with contextlib.ExitStack() as stack:
         if not all(device.gpu for device in devices):
             stack.enter_context(hold_checkout(cache))
-        seat = stack.enter_context(share_checkout(cache))
+        number = stack.enter_context(share_checkout(cache))
         for uuid in sorted({device.gpu.uuid for device in devices if device.gpu}):
             stack.enter_context(hold_card(uuid))
-        if any(_is_anothers(path) for path in cache.glob("seat-*.lock")):
+        if any(_is_anothers(path) for path in cache.glob("run-*.lock")):
             console.warn(NEIGHBOURS)
-        yield seat
+        yield number
 
 
 def _is_anothers(path: Path) -> bool:
@@ -146,5 +146,5 @@ def _is_anothers(path: Path) -> bool:
 
 
 def hold_results(cache: Path) -> contextlib.AbstractContextManager[object]:
-    """For the moment in which a stored file is read and replaced."""
+    """Hold the results, for the moment in which a stored file is read and replaced."""
     return hold(_in_cache(cache, "results"), "the results", RESULTS_SECONDS)

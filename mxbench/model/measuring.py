@@ -5,50 +5,52 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..compare.rule import interval
+from ..compare.verdict import interval
 from ..core import console
 from ..core.benchmark import Job
-from ..sampling.entry import Entry, Measured
-from ..sampling.plan import FEWEST_PROCESSES, Plan
-from ..sampling.rounds import measure_in_rounds
+from ..sampling.plan import Plan
+from ..sampling.precision import sample_to_precision
+from ..sampling.sampler import FEWEST_PROCESSES, Measured, Sampler
+from ..sampling.scheduler import grouped
 from .largest_batch import Limit
 from .variant import Variant
 
 ERROR_RATE = 0.05
 
 
-def measure(runs: Sequence[tuple[Variant, int]]) -> list[Entry]:
-    entries = []
+def measure(runs: Sequence[tuple[Variant, int]]) -> list[Sampler]:
+    samplers = []
     for variant, batch in runs:
         job = Job(variant.case(batch), [variant.step, "cold_start", "gpu_memory", "energy"])
-        entries.append(Entry(variant.launcher, job, variant.launcher.use(None), Plan(single_steps=True)))
+        samplers.append(Sampler(variant.target, job, Plan(single_steps=True)))
     with console.progress(FEWEST_PROCESSES) as start:
         begun = 0
-        for _ in measure_in_rounds(entries):
-            if begun < min(max(entry.tally.visits for entry in entries), FEWEST_PROCESSES):
+
+        def show_the_round() -> None:
+            nonlocal begun
+            if begun < min(max(len(sampler.runs) for sampler in samplers), FEWEST_PROCESSES):
                 begun += 1
                 start(f"round {begun}")
-    return entries
+
+        sample_to_precision(samplers, after_each=show_the_round)
+    return samplers
 
 
-def results(entries: Sequence[Entry], warnings: Sequence[str]) -> Measured:
-    """Each step's time comes first, and has `warnings`."""
+def results(samplers: Sequence[Sampler], warnings: Sequence[str]) -> Measured:
+    """Give each case's measurements. The step's time comes first, and has `warnings`."""
     measured = []
-    for entry in entries:
-        timed, *others = entry.measurements()
-        measured.append((entry.case, [replace(timed, warnings=[*timed.warnings, *warnings]), *others]))
+    for sampler in samplers:
+        timed, *others = sampler.measurements()
+        measured.append((sampler.case, [replace(timed, warnings=[*timed.warnings, *warnings]), *others]))
     return measured
 
 
-def speedups(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    """At each batch, the first variant's time over the second's, from the processes of the same rounds."""
-    by_batch: dict[int, list[Entry]] = {}
-    for entry in entries:
-        by_batch.setdefault(entry.case.params["batch"], []).extend([] if entry.fault else [entry])
+def speedups(samplers: Sequence[Sampler]) -> list[dict[str, Any]]:
+    """Give at each batch the first variant's time over the second's, from the processes of the same rounds."""
     found = []
-    for pair in by_batch.values():
+    for pair in grouped([each for each in samplers if not each.fault], lambda each: each.case.params["batch"]):
         if len(pair) == 2:
-            first, second = (entry.tally.samples[entry.case.suite.main_step] for entry in pair)
+            first, second = (sampler.samples(sampler.case.benchmark.main_step) for sampler in pair)
             ratios = [math.log(a.value / b.value) for a, b in zip(first, second, strict=False)]
             ratio, low, high = interval(ratios, ERROR_RATE)
             found.append(

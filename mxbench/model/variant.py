@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..core.benchmark import Case, ModuleBenchmark, Params
+from ..core.benchmark import Case, ModuleBenchmark
+from ..core.case_names import Params
 from ..core.errors import UserError
 from ..core.reason import Reason
 from ..sampling.failures import held_back
 from ..sampling.launcher import Launcher
+from ..sampling.target import Target
 from ..sampling.workers import Fault, Worker
 from ..worker import inspect_model
 from ..worker.inspect_model import Seen
@@ -34,9 +36,13 @@ class Variant:
     def step(self) -> str:
         return "forward_backward" if self.arguments.get("train") else "forward"
 
+    @property
+    def target(self) -> Target:
+        return Target(self.launcher, self.launcher.use(None))
+
     def case(self, batch: int | None) -> Case:
-        """None is the batch that the shape or the input has."""
-        suite = ModuleBenchmark(
+        """Make the case of one batch. None is the batch that the shape or the input has."""
+        benchmark = ModuleBenchmark(
             "model",
             1,
             small=[],
@@ -48,8 +54,9 @@ class Variant:
             workload=self.workload,
             arguments=self.arguments,
             labels=["runtime"],
+            default_dtype=self.arguments.get("dtype") or "float32",
         )
-        return Case(suite, {"batch": batch, **self.params})
+        return Case(benchmark, {"batch": batch, **self.params})
 
     def given(self, **arguments: Any) -> "Variant":
         return replace(self, arguments={**self.arguments, **arguments})
@@ -82,7 +89,7 @@ class Variant:
 
     @held_back()
     def first_to_run(self, batches: Sequence[int | None]) -> Seen:
-        """Where none does, the first one's fault ends the command."""
+        """Look at the first of these batches that runs. Where none does, the first one's fault ends the command."""
         faults = []
         for batch in batches:
             try:

@@ -1,15 +1,15 @@
 """Taking profiled steps, in processes of their own."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from ..core.benchmark import Case
-from ..sampling.launcher import Launcher
-from ..sampling.workers import Worker
-from ..subject.code import Code
-from ..worker import profiling, session
+from ..sampling.process_run import Participant
+from ..sampling.processes import Processes
+from ..sampling.round import Pacing, take_round
+from ..sampling.target import Target
+from ..worker import profiling
 from ..worker.profiling import ProfiledStep
 
 # Otherwise MXNet's engine runs many operators as one, and the profile names the bundle.
@@ -18,13 +18,6 @@ UNBUNDLED = {
     for name in ("INFERENCE", "TRAIN", "MAX_NODE_TRAIN", "MAX_NODE_TRAIN_FWD", "MAX_NODE_TRAIN_BWD")
 }
 SECONDS, FEWEST_STEPS, MOST_STEPS = 0.15, 3, 40  # for the operators, and again for the layers
-
-R = TypeVar("R")
-
-
-class Each(Protocol):
-    def __call__(self, work: Callable[[int, Worker], R]) -> list[R]:
-        """Do the work in each process, one after another."""
 
 
 @dataclass
@@ -39,34 +32,40 @@ class Recording:
         self.by_layer += other.by_layer
 
 
-def for_profiling(launcher: Launcher, case: Case) -> Launcher:
-    launcher = launcher.for_suite(case.suite)
-    return launcher.variant(launcher.device, UNBUNDLED)
-
-
-def record_alone(launcher: Launcher, case: Case, code: Code, step: str) -> Recording:
-    with for_profiling(launcher, case).built(case, code) as worker:
-        return record(lambda work: [work(0, worker)], step)[0]
-
-
-def record(each: Each, step: str, fewest: int = FEWEST_STEPS) -> list[Recording]:
+class _Profiling(Pacing):
     """The processes take turns step by step, so that a drift of the machine falls on all alike."""
 
-    def call(function: Callable[..., R], *arguments: Any) -> list[R]:
-        return each(lambda _, worker: worker.call(function, *arguments))
+    audits = False
 
-    def take_steps(fewest: int) -> int:
-        call(profiling.take_step, step)  # the first pays for the profiler's own start
-        count, deadline = 0, time.monotonic() + SECONDS
-        while count < fewest or (count < MOST_STEPS and time.monotonic() < deadline):
-            call(profiling.take_step, step)
-            count += 1
-        return count
+    def __init__(self, fewest: int) -> None:
+        self._fewest = fewest
+        self.recordings: list[Recording] = []
 
-    call(session.sample, step)
-    call(session.warm_up, step)
-    call(profiling.start)
-    plain = take_steps(fewest)
-    if any(call(profiling.watch_layers)):
-        take_steps(FEWEST_STEPS)
-    return [Recording(steps[1 : 1 + plain], steps[2 + plain :]) for steps in call(profiling.stop)]
+    def sample(self, processes: Processes, step: str) -> None:
+        processes.each(lambda process: process.call(profiling.start))
+        plain = _take_steps(processes, step, self._fewest)
+        if any(processes.each(lambda process: process.call(profiling.watch_layers))):
+            _take_steps(processes, step, FEWEST_STEPS)
+        recorded = processes.each(lambda process: process.call(profiling.stop))
+        self.recordings = [Recording(steps[1 : 1 + plain], steps[2 + plain :]) for steps in recorded]
+
+
+def _take_steps(processes: Processes, step: str, fewest: int) -> int:
+    """Take a step that pays for the profiler's own start, and then those that count. Return how many do."""
+    processes.each(lambda process: process.call(profiling.take_step, step))
+    count, deadline = 0, time.monotonic() + SECONDS
+    while count < fewest or (count < MOST_STEPS and time.monotonic() < deadline):
+        processes.each(lambda process: process.call(profiling.take_step, step))
+        count += 1
+    return count
+
+
+def record(targets: Sequence[Target], case: Case, step: str, fewest: int = FEWEST_STEPS) -> list[Recording]:
+    """Profile a step in one fresh process for each target."""
+    participants, pacing = [], _Profiling(fewest)
+    for target in targets:
+        launcher = target.launcher.for_benchmark(case.benchmark)
+        unbundled = replace(target.alone(), launcher=launcher.variant(launcher.device, UNBUNDLED))
+        participants.append(Participant(unbundled, case, [step]))
+    take_round(participants, pacing)
+    return pacing.recordings

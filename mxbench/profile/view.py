@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..core.units import readable
+from ..store.verdicts import Rise
 
 HEADINGS = {"operators": "operator", "layers": "layer"}
 MOST_ROWS, MOST_RISES = 15, 5
@@ -35,32 +36,32 @@ def _slowest(rows: Sequence[Mapping[str, Any]], heading: str, step_seconds: floa
     ]
 
 
-def rises(profile: Profile) -> list[Table]:
-    return [_rises(profile[kind], heading) for kind, heading in HEADINGS.items() if profile.get(kind)]
+def rises(operators: Sequence[Rise], layers: Sequence[Rise]) -> list[Table]:
+    return [_rises(rows, heading) for rows, heading in zip((operators, layers), HEADINGS.values(), strict=True) if rows]
 
 
-def largest_changes(rows: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    """The largest rises, and the largest fall where it is comparable, as when one operator has replaced another."""
+def largest_changes(rows: Sequence[Rise]) -> list[Rise]:
+    """Keep the largest rises, and the largest fall if it is comparable, as when one operator has replaced another."""
     has_fall = rows[MOST_RISES:] and -_rise(rows[-1]) > _rise(rows[0]) / 10
     return [*rows[:MOST_RISES], rows[-1]] if has_fall else list(rows[:MOST_RISES])
 
 
-def _rises(rows: Sequence[Mapping[str, Any]], heading: str) -> Table:
+def _rises(rows: Sequence[Rise], heading: str) -> Table:
     return [
         {
-            heading: row["name"],
-            "base calls": _calls(row["base_calls"]),
-            "head calls": _calls(row["head_calls"]),
-            "base": _time(row["base"]),
-            "head": _time(row["head"]),
+            heading: row.name,
+            "base calls": _calls(row.base_calls),
+            "head calls": _calls(row.head_calls),
+            "base": _time(row.base),
+            "head": _time(row.head),
             "change": ("+" if _rise(row) > 0 else "") + _time(_rise(row)),
         }
         for row in largest_changes(rows)
     ]
 
 
-def _rise(row: Mapping[str, Any]) -> float:
-    return row["head"] - row["base"]
+def _rise(row: Rise) -> float:
+    return row.head - row.base
 
 
 def _calls(count: float | None) -> str:

@@ -4,11 +4,15 @@ import json
 import re
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ..compare import view
+from ..compare.results import GateResult
 from ..core import console
 from ..core.direction import direction_of
 from ..core.errors import UserError
@@ -116,27 +120,24 @@ def _read_gate(path: Path) -> dict[str, Any]:
     if path.stat().st_size > LARGEST_GATE_FILE:
         raise UserError(f"{path} is over 16 MiB, which no gate's result is.")
     try:
-        document = json.loads(path.read_bytes(), parse_constant=lambda _: None)
-        for case in document["cases"]:
-            case.update(reworded(case, case.get("direction") or direction_of(case["unit"])))
+        gate = msgspec.convert(json.loads(path.read_bytes(), parse_constant=lambda _: None), GateResult)
+        gate.cases = [replace(c, **reworded(vars(c), c.direction or direction_of(c.unit))) for c in gate.cases]
         return {
             "name": path.stem,
-            "headline": view.headline(document),
-            "context": list(view.context(document)),
-            "notes": [note for note in view.notes(document) if note != view.PAIRING],  # which the page always has
+            "headline": view.headline(gate),
+            "context": list(view.context(gate)),
+            "notes": [note for note in view.notes(gate) if note != view.PAIRING],  # which the page always has
             "rows": [
                 {
                     "text": text,
-                    "unit": case["unit"],
-                    "direction": case.get("direction"),
-                    **{key: _number(case.get(key)) for key in ("ratio", "low", "high")},
+                    "unit": case.unit,
+                    "direction": case.direction,
+                    **{key: _number(getattr(case, key, None)) for key in ("ratio", "low", "high")},
                 }
-                for text, case in zip(view.rows(document), view.listed(document), strict=True)
+                for text, case in zip(view.rows(gate), view.listed(gate), strict=True)
             ],
-            "threshold": float(document["threshold"]),
-            "explanations": view.explanations(document),
+            "threshold": gate.threshold,
+            "explanations": list(map(vars, view.explanations(gate.cases))),
         }
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise UserError(
-            f"{path} is not what `mxbench gate --json` prints ({type(error).__name__}: {error})."
-        ) from error
+    except (msgspec.ValidationError, ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        raise UserError(f"{path} is not what `mxbench gate --json` prints ({error}).") from error

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.benchmark import exact_values, plain_label
+from ..core.case_names import exact_values, plain_label
 from ..core.direction import DECLARE_AND_RUN
 from ..store.changes import conditions_changed
 from ..store.history import Point, Series, Setup, series_id

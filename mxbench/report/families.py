@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..core.benchmark import UNITS
+from ..core.metric import METRICS
 from ..store.history import Series
 
 ASV_KINDS = re.compile(r"timeraw|time|peakmem|mem|track", re.IGNORECASE)
@@ -38,7 +38,7 @@ def places(all_series: Iterable[Series]) -> dict[str, Place]:
 
 def _member_and_kind(benchmark: str) -> tuple[str, str]:
     suite, _, last = benchmark.rpartition(".")
-    if last in UNITS:
+    if last in METRICS:
         return suite, last
     found = ASV_KINDS.match(last)
     return benchmark, found[0].lower().replace("timeraw", "time") if found else "track"

@@ -5,9 +5,9 @@ import collections
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
+from ..compare.results import Comparison
 from ..compare.view import explanation
 from ..store.history import Setup, series_id
 from ..store.verdicts import Verdict
@@ -82,7 +82,7 @@ def _row(move: Move, undoing: Move | None, timeline: Timeline) -> dict[str, Any]
         why = move.verdict.operators or move.verdict.differences
         row |= {
             "is_alone": move.verdict.base_is_parent,
-            "explanation": explanation(asdict(move.verdict)) if why else None,
+            "explanation": vars(explanation(Comparison.of(move.verdict))) if why else None,
         }
         return row | _judged(move.verdict)
     assert series and change

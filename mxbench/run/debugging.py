@@ -8,27 +8,31 @@ import termios
 from collections.abc import Iterator, Sequence
 
 from ..core import console, errors
-from ..core.benchmark import VALUE, Job, OrdinaryBenchmark
+from ..core.benchmark import Job
+from ..executors.executor import Executor
 from ..sampling.launcher import Launcher
 from ..sampling.plan import QUICK
 from ..sampling.workers import Fault, in_the_foreground
-from ..selection.jobs import Selection, choose_jobs, find_suites
+from ..selection.jobs import Selection, choose_jobs, find_benchmarks_and_cases
 from ..subject.code import Code
+from ..subject.environments import Environment
 from ..subject.git import Revision
-from ..worker import ordinary, session
+from ..worker import session
 
 NAMED_CASES = 5
 
 
-def debug(launcher: Launcher, revision: Revision | None, selection: Selection) -> int:
+def debug(executor: Executor, environment: Environment, revision: Revision | None, selection: Selection) -> int:
     """Run the one case that the selection holds, and return the exit status."""
-    with _keeping_the_terminals_modes(), in_the_foreground(), launcher:
-        jobs = choose_jobs(launcher, find_suites(selection, (launcher, [revision])), selection, strict=True)
+    with _keeping_the_terminals_modes(), in_the_foreground(), executor:
+        launcher = executor.launcher(environment)
+        benchmarks = find_benchmarks_and_cases(executor, selection, (launcher, [revision]))
+        jobs = choose_jobs(executor, launcher, benchmarks, selection, strict=True)
         job, code = _only(jobs), launcher.use(revision)
         launcher.prepare(jobs)
         console.say(f"Running {job.case} from {revision or 'the working tree'}, in {launcher.environment.name}.")
         try:
-            ending = _run_once(launcher.for_suite(job.case.suite), job, code)
+            ending = _run_once(launcher.for_benchmark(job.case.benchmark), job, code)
         except Fault as fault:
             if fault.not_available:
                 raise errors.UserError(f"{job.case} did not run: {fault}.") from fault
@@ -48,23 +52,20 @@ def _only(jobs: Sequence[Job]) -> Job:
 
 def _pattern_of(job: Job) -> str:
     """Return a pattern for -b that chooses this case alone, quoted for the shell."""
-    name = job.case.benchmark(job.series[0])
+    name = job.case.metric(job.series[0]).name
     spelled = f"{name}({', '.join(job.case.axes)})" if job.case.axes else name
     return shlex.quote("^" + re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", spelled) + "$")
 
 
 def _run_once(launcher: Launcher, job: Job, code: Code) -> str:
     """Call each step once, so that a breakpoint in it stops once. Return how the case ended."""
-    case = job.case
-    if not isinstance(case.suite, OrdinaryBenchmark):
-        with launcher.built(case, code) as worker:
-            for step in [step for step in case.suite.steps if step in job.series] or [case.suite.main_step]:
-                worker.call(session.sample, step)
-        return "ran to its end"
-    with launcher.built(case, code, **QUICK.attributes) as worker:
-        result = worker.call(ordinary.run)
-        worker.call(ordinary.tear_down)
-    return f"gave {result.samples[0]:g}" if VALUE in case.suite.steps else "ran to its end"
+    first, *others = job.steps or [job.case.benchmark.main_step]
+    with launcher.built(job.case, code, QUICK.attributes) as worker:
+        warm = worker.call(session.begin, first).warm
+        for step in others:
+            worker.call(session.sample, step)
+        worker.call(session.tear_down)
+    return f"gave {warm.timings[0]:g}" if warm and warm.is_one_number else "ran to its end"
 
 
 @contextlib.contextmanager

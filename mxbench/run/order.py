@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from ..core.benchmark import Job
 from ..core.measurement import OK
-from ..sampling.rounds import rivalry
+from ..sampling.batches import comparison_key
 from ..subject.environments import Environment
 from ..subject.git import Revision
 from .card_affinity import nearest_files
@@ -25,9 +25,9 @@ def by_last_result(
             last.update({key: max(last.get(key, NEVER), file.order) for key in file.measurements})
     dates: dict[Hashable, list[Date]] = {}
     for job in jobs:
-        its_own = (last.get((job.case.benchmark(series), job.case.name), NEVER) for series in job.series)
-        dates.setdefault(rivalry(job.case), []).append(max(its_own, default=NEVER))
+        its_own = (last.get((job.case.metric(series).name, job.case.name), NEVER) for series in job.series)
+        dates.setdefault(comparison_key(job.case), []).append(max(its_own, default=NEVER))
     groups: dict[Date, list[Job]] = {}
     for job in jobs:
-        groups.setdefault(min(dates[rivalry(job.case)]), []).append(job)
+        groups.setdefault(min(dates[comparison_key(job.case)]), []).append(job)
     return dict(sorted(groups.items()))

@@ -20,7 +20,7 @@ from ..subject.project import Project
 
 @dataclass(frozen=True)
 class Address:
-    """Of a result file."""
+    """Where a result file is."""
 
     machine: Mapping[str, str]
     environment: Environment
@@ -72,19 +72,19 @@ class Storage:
         if theirs:
             self.warn_once(f"{machine} is a new machine. To continue {theirs[0]}, set MXBENCH_MACHINE to its name.")
 
-    def list_benchmarks(self, suites: Sequence[Benchmark]) -> None:
+    def list_benchmarks(self, benchmarks: Sequence[Benchmark]) -> None:
         with hold_results(self._cache):
-            folder.save_benchmarks(self._results, suites)
+            folder.save_benchmarks(self._results, benchmarks)
 
-    def list_with_the_first_result(self, suites: Sequence[Benchmark]) -> None:
-        """So that a run which cannot start leaves no folder of results."""
+    def list_with_the_first_result(self, benchmarks: Sequence[Benchmark]) -> None:
+        """List the benchmarks no sooner than the first result, so that a run which cannot start leaves no folder."""
         if self._results.exists():
-            self.list_benchmarks(suites)
+            self.list_benchmarks(benchmarks)
         else:
-            self._unlisted = suites
+            self._unlisted = benchmarks
 
     def add(self, addition: Addition) -> None:
-        """On disk when this returns."""
+        """Merge measurements into their file. They are on disk when this returns."""
         if self._unlisted:
             self.list_benchmarks(self._unlisted)
             self._unlisted = ()
@@ -105,24 +105,13 @@ class Storage:
             self._written[key] = file, _stamp(file.path)
 
     def forget_files(self) -> None:
-        """When a group of commits is done, so that a long range does not fill the memory."""
+        """Drop the files of a group of commits that is done, so that a long range does not fill the memory."""
         self._written.clear()
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             console.warn(message)
-
-
-class Outbox(Storage):
-    """A station's. It leaves the writing to the command, since a cluster's shared disk may have no locks."""
-
-    def __init__(self, project: Project) -> None:
-        super().__init__(project)
-        self.additions: list[Addition] = []
-
-    def add(self, addition: Addition) -> None:
-        self.additions.append(addition)
 
 
 def _without_id(machine: str) -> str:

@@ -12,68 +12,74 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..core.errors import UserError
-from ..machine.device import Device
-from ..sampling.entry import Entry, Tally
+from ..executors.slot import Slot
+from ..sampling.process_run import ProcessRun
+from ..sampling.sampler import Sampler
 from ..store.files import write_atomically
-from .record import Record
+from ..subject.git import Revision
 
 EVERY_SECONDS = 20
 FRESH_SECONDS = 24 * 3600  # older samples would not have taken turns with anything
 
-Tallies = dict[str, tuple[float, Tally]]  # each with its date
+Kept = dict[str, tuple[float, list[ProcessRun]]]  # each sampler's runs, with their date
 
 
 class Unfinished:
-    def __init__(self, cache: Path, device: Device, resumes: bool) -> None:
-        self._folder, self._resumes, self._saved = cache / "unfinished-cases", resumes, time.monotonic()
-        self._device = device.gpu.short_id if device.gpu else "cpu"
-        for path in self._folder.glob("*"):
+    """It is a context around a batch's sampling. Leaving it keeps the samples of cases that have no result yet."""
+
+    def __init__(self, slot: Slot, stored_as: Mapping[Sampler, Revision | None], resumes: bool) -> None:
+        self._resumes, self._saved = resumes, time.monotonic()
+        self._files: dict[Path, dict[str, Sampler]] = {}  # each under a key that holds all that its samples depend on
+        device = slot.device.gpu.short_id if slot.device.gpu else "cpu"
+        for sampler, revision in stored_as.items():
+            launcher, case = sampler.target.launcher, sampler.case
+            if revision and not sampler.fault:
+                where = slot.machine["machine"], launcher.environment.name, revision.commit
+                conditions = case.benchmark.version, sampler.plan, launcher.facts(case.benchmark.framework)
+                name = f"{device}-{hashlib.sha256(ascii(str(case)).encode()).hexdigest()[:16]}"
+                by_key = self._files.setdefault(launcher.project.cache / "unfinished-cases" / name, {})
+                by_key[repr((where, str(case), sampler.job.series, conditions))] = sampler
+
+    def __enter__(self) -> "Unfinished":
+        for path in (path for folder in {path.parent for path in self._files} for path in folder.glob("*")):
             with contextlib.suppress(OSError):  # another job may have removed it
                 if time.time() - path.stat().st_mtime > FRESH_SECONDS:
                     path.unlink()
-
-    def resume(self, entries: Mapping[Entry, Record]) -> None:
-        if not self._resumes:
-            return
-        for path, by_key in self._by_file(entries).items():
-            for key, (_, tally) in _read(path).items():
+        for path, by_key in self._files.items() if self._resumes else ():
+            for key, (_, runs) in _read(path).items():
                 if key in by_key:
-                    by_key[key].tally = tally
+                    by_key[key].runs = runs
+        return self
 
-    def keep(self, entries: Mapping[Entry, Record], now: bool = False) -> None:
-        if now or time.monotonic() - self._saved > EVERY_SECONDS:
-            for path, by_key in self._by_file(entries).items():
-                _write(path, _read(path) | {key: (time.time(), entry.tally) for key, entry in by_key.items()})
-            self._saved = time.monotonic()
+    def __exit__(self, error: object, *_: object) -> None:
+        self._keep(finished_too=bool(error))
 
-    def forget(self, entries: Mapping[Entry, Record]) -> None:
-        for path, by_key in self._by_file(entries).items():
-            if (tallies := _read(path)).keys() & by_key.keys():
-                _write(path, {key: kept for key, kept in tallies.items() if key not in by_key})
+    def keep_now_and_then(self) -> None:
+        if time.monotonic() - self._saved > EVERY_SECONDS:
+            self._keep(finished_too=True)
 
-    def _by_file(self, entries: Mapping[Entry, Record]) -> dict[Path, dict[str, Entry]]:
-        """Group the entries by their file, each under a key that holds all that its samples depend on."""
-        found: dict[Path, dict[str, Entry]] = {}
-        for entry, record in entries.items():
-            if record.file and not entry.fault:
-                suite = entry.case.suite
-                conditions = suite.version, entry.plan, entry.launcher.facts(suite.framework)
-                key = repr((record.file.path, str(entry.case), entry.series, conditions))
-                case = hashlib.sha256(ascii(str(entry.case)).encode()).hexdigest()[:16]
-                found.setdefault(self._folder / f"{self._device}-{case}", {})[key] = entry
-        return found
+    def _keep(self, finished_too: bool) -> None:
+        for path, by_key in self._files.items():
+            before = _read(path)
+            kept = {key: each for key, each in before.items() if key not in by_key}
+            for key, sampler in by_key.items():
+                if sampler.runs and not sampler.fault and (finished_too or sampler.processes_lacking):
+                    kept[key] = time.time(), sampler.runs
+            if kept or before:
+                _write(path, kept)
+        self._saved = time.monotonic()
 
 
-def _read(path: Path) -> Tallies:
+def _read(path: Path) -> Kept:
     with contextlib.suppress(Exception):  # it is only a cache, and another version may have written it
         found = pickle.loads(path.read_bytes())
         return {key: kept for key, kept in found.items() if time.time() - kept[0] < FRESH_SECONDS}
     return {}
 
 
-def _write(path: Path, tallies: Tallies) -> None:
+def _write(path: Path, kept: Kept) -> None:
     with contextlib.suppress(UserError, OSError):  # the measurement is worth more than its cache
-        if tallies:
-            write_atomically(path, pickle.dumps(tallies))
+        if kept:
+            write_atomically(path, pickle.dumps(kept))
         else:
             path.unlink(missing_ok=True)

@@ -9,21 +9,21 @@ from ..worker import audit
 from .workers import Fault, Worker
 
 
-def begin_audit(worker: Worker, suite: Benchmark, step: str) -> None:
-    if suite.audit != "off":
+def begin_audit(worker: Worker, benchmark: Benchmark, step: str) -> None:
+    if benchmark.audit != "off":
         worker.call(audit.begin, step)
 
 
-def finish_audit(worker: Worker, suite: Benchmark, step: str) -> set[str]:
-    """Raises what it finds, or for a suite that only warns, returns it."""
-    finding = worker.call(audit.finish, step) if suite.audit != "off" else None
-    if finding and suite.audit == "fail":
+def finish_audit(worker: Worker, benchmark: Benchmark, step: str) -> set[str]:
+    """Raise what the audit finds, or return it as a warning if the benchmark asks for that."""
+    finding = worker.call(audit.finish, step) if benchmark.audit != "off" else None
+    if finding and benchmark.audit == "fail":
         raise Fault(Reason.FAILED, f'{finding}. If that is meant, give the benchmark audit = "warn"').of(worker.side)
     return {f"The step {finding}."} if finding else set()
 
 
 @contextlib.contextmanager
-def audited(worker: Worker, suite: Benchmark, step: str, warnings: set[str]) -> Iterator[None]:
-    begin_audit(worker, suite, step)
+def audited(worker: Worker, benchmark: Benchmark, step: str, warnings: set[str]) -> Iterator[None]:
+    begin_audit(worker, benchmark, step)
     yield
-    warnings |= finish_audit(worker, suite, step)
+    warnings |= finish_audit(worker, benchmark, step)

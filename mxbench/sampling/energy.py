@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from ..core.reason import Reason
 from ..machine.nvml import NEIGHBOUR, Card
 from ..worker import session
+from ..worker.timing import CLOCKS_SECONDS
 from .workers import Fault, Worker
 
 WINDOW_SECONDS = 1.0  # the counter moves only every 20 to 100 ms
@@ -29,10 +30,10 @@ def why_no_counter(card: Card) -> Fault | None:
 def energy_a_step(
     worker: Worker, card: Card, step: str, warnings: set[str], meanwhile: Callable[[], object] = lambda: None
 ) -> float:
-    """The joules, in a process that has taken a first step. `meanwhile` takes further steps for a purpose of its own,
-    which count towards the window. What disturbs the card is added to `warnings`."""
+    """Measure the joules of a step, in a process that has taken a first one. `meanwhile` takes further steps for a
+    purpose of its own, which count towards the window. What disturbs the card is added to `warnings`."""
     readings: list[tuple[float, float | None]] = []
-    start = time.monotonic() + session.CLOCKS_SECONDS
+    start = time.monotonic() + CLOCKS_SECONDS
 
     def poll() -> None:
         if time.monotonic() < start:
@@ -52,7 +53,7 @@ def energy_a_step(
 
 
 def watts(readings: Sequence[tuple[float, float | None]]) -> float:
-    """The mean power between moments at which the counter moved, so that its coarseness adds no error."""
+    """Give the mean power between moments at which the counter moved, so that its coarseness adds no error."""
     known = [(moment, joules) for moment, joules in readings if joules is not None]
     updates = [now for last, now in itertools.pairwise(known) if now[1] != last[1]]
     if len(updates) < FEWEST_UPDATES or updates[-1][1] <= updates[0][1]:

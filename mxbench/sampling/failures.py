@@ -27,10 +27,11 @@ _shown: set[object] = set()
 _held: list[list["Report"]] = []
 
 
-@dataclass(frozen=True, kw_only=True)
-class Report(console.Message):
-    """Its text names what ran. A pool relays it like any message, so one process shows and logs those of all."""
+@dataclass(frozen=True)
+class Report:
+    """An executor relays it like any message, so the command's own process shows and logs those of all."""
 
+    label: str  # of what ran
     folder: Path  # of the logs
     output: str
     shows_output: bool  # all of it, as `asv run --show-stderr` does
@@ -38,25 +39,28 @@ class Report(console.Message):
     frames: str = ""
     traceback: str = ""
 
-    def print(self) -> None:
+    def show(self) -> None:
+        console.show(self, f"{self.label}:\n{self.frames or self.output}")
+
+    def text(self) -> str:
+        """Log a failure, and give what is new in it for the terminal."""
         lines = []
         if is_new := self.place and _is_first(self.place, _shown):
-            lines += [f"{self.text} failed:", _indented(_fitted(self.frames, FRAME_LINES))]
-        if self.output and self.shows_output and _is_first(hash((self.text, self.output)), _shown):
-            lines += [f"{self.text} printed:", _indented(self.output)]
+            lines += [f"{self.label} failed:", _indented(_fitted(self.frames, FRAME_LINES))]
+        if self.output and self.shows_output and _is_first(hash((self.label, self.output)), _shown):
+            lines += [f"{self.label} printed:", _indented(self.output)]
         elif self.output and is_new:
             last = "\n".join([line for line in self.output.splitlines() if line.strip()][-OUTPUT_LINES:])
             lines += ["Its output ended with:", _indented(_fitted(last, OUTPUT_LINES))]
-        if self.place and not console.is_relayed() and _is_first((self.text, self.place), _logged):
+        if self.place and _is_first((self.label, self.place), _logged):
             where = self._log()
             lines += [where] if is_new else []
-        if lines:
-            console.Message("\n".join(lines)).print()
+        return "\n".join(lines)
 
     def _log(self) -> str:
         """Add this to the command's log, and return a sentence that says where that is. An entry takes at most a
         quarter of the room that is left, so that a flood of output leaves some for later failures."""
-        entry = f"==== {self.text}\n{self.output}\n{self.traceback}\n".encode(errors="replace")
+        entry = f"==== {self.label}\n{self.output}\n{self.traceback}\n".encode(errors="replace")
         try:
             path = _logs.get(self.folder) or _logs.setdefault(self.folder, _new_log(self.folder))
             with path.open("ab") as log:
@@ -103,7 +107,10 @@ class Reporter:
             for name, text in {"output": output.rstrip(), **rest}.items()
         }
         report = Report(label, folder=self.folder, shows_output=self.shows_output, **texts)
-        (_held[-1].append if _held and report.place else console.send)(report)
+        if _held and report.place:
+            _held[-1].append(report)
+        else:
+            report.show()
 
 
 @contextlib.contextmanager
@@ -115,7 +122,7 @@ def held_back() -> Iterator[None]:
         yield
     except Exception:
         for report in reports[-1:]:
-            console.send(report)
+            report.show()
         raise
     finally:
         _held.pop()

@@ -1,7 +1,6 @@
 """Starting a framework in an interpreter: the parent of its workers, and the facts that describe it."""
 
 import contextlib
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +20,6 @@ class Started:
     server: Server
     facts: dict[str, str]
     adjustments: list[str]  # a sentence for each of the user's variables that had to be changed for this machine
-    opening_seconds: float  # what a process takes to start and open the device
 
 
 def start_framework(
@@ -33,7 +31,7 @@ def start_framework(
     preload: bool,
     probes: bool,
 ) -> Started:
-    """Raises UserError where it is unusable. The caller closes the server."""
+    """Start the parent of a framework's workers, which the caller closes. Raise UserError if it is unusable."""
     server = Server(python, environ, Call(session.preload, (framework,), {}) if preload else None)
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(server.close)
@@ -43,10 +41,9 @@ def start_framework(
                 needed = worker.call(adjustments.needed, framework, device.gpu.cuda)
         if needed:
             server.restart({**environ, **{change.variable: change.value for change in needed}})
-        started = time.monotonic()
         facts = _probe(server, framework, device, card) if probes else {}
         on_failure.pop_all()
-    return Started(server, facts, [change.reason for change in needed if change.reason], time.monotonic() - started)
+    return Started(server, facts, [change.reason for change in needed if change.reason])
 
 
 def _probe(server: Server, framework: str, device: Device, card: Card | None) -> dict[str, str]:

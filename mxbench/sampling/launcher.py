@@ -1,43 +1,42 @@
 """A device, an environment and settings, from which fresh workers come."""
 
 import contextlib
+import functools
 import importlib.util
 import math
 import os
 import platform
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..core import console
-from ..core.benchmark import ANY_FRAMEWORK, Benchmark, Case, Job, OrdinaryBenchmark
+from ..core.benchmark import ANY_FRAMEWORK, Benchmark, Case, Job, SetupCache
 from ..core.errors import UserError
 from ..core.privacy import public_text, shown
 from ..core.reason import Reason
 from ..machine.device import Device
 from ..machine.identity import cpu_model
-from ..machine.locks import hold_devices
-from ..machine.nvml import NEIGHBOUR, Card
+from ..machine.nvml import Card
 from ..subject.code import Code
 from ..subject.config import DEFAULTS
 from ..subject.environments import Environment, Pinned
 from ..subject.git import Revision
 from ..subject.project import Project
-from ..worker import discovery, forking, ordinary, reaching, session
+from ..worker import building, discovery, forking, ordinary, reaching, session
 from ..worker.adjustments import Adjustment
 from ..worker.messages import Call
 from .failures import Reporter, held_back
 from .frameworks import Started, start_framework
 from .remedies import first_that_helps
-from .settings import check_asked, describe_settings, is_single_threaded, ordinary_environ, worker_environ
+from .settings import describe_settings, is_single_threaded, ordinary_environ, worker_environ
 from .tolerances import EXACT
 from .workers import START_SECONDS, Fault, Server, Worker
 
 DEFAULT_TIMEOUT_SECONDS = 300.0
-
-R = TypeVar("R")
 
 
 def choose_timeout(request: float | str | None = None) -> float | None:
@@ -50,7 +49,10 @@ def choose_timeout(request: float | str | None = None) -> float | None:
 
 
 class Launcher:
-    """While open, an `exclusive` one holds its device against other runs."""
+    """It is a context, which ends the processes that it has started. It takes no lock: an executor holds the device.
+
+    It is pickled as the recipe for an equal one, from which nothing has been started.
+    """
 
     def __init__(
         self,
@@ -59,27 +61,26 @@ class Launcher:
         environment: Environment | None = None,
         overrides: Mapping[str, str] | None = None,
         timeout: float | None = None,
-        *,
-        exclusive: bool = True,
     ) -> None:
         self.project, self.device, self.environment = project, device, environment or Pinned(project, device)
         self.overrides, self.timeout = dict(overrides or {}), choose_timeout(timeout)
-        self._asked = {**self.environment.variables, **self.overrides}  # by the matrix, or for one side of a gate
-        if exclusive:
-            check_asked(self._asked, device)
+        self.asked = {**self.environment.variables, **self.overrides}  # by the matrix, or for one side of a gate
         self.is_single_threaded = is_single_threaded(self._steps_environ)  # which says nothing of ordinary benchmarks
         self.forks = self.is_single_threaded and project.config.launch_method != "spawn"
-        self.card = Card(device.gpu) if device.gpu else None
-        self._exclusive, self._probes = exclusive, True
         self.shows_output = False  # of cases that do not fail, too
         self.standing_warnings: set[str] = set()
         self.skipped: dict[str, str] = {}  # why, by framework
-        self._locks = contextlib.ExitStack()
+        self._probes = True
+        self._installed: Revision | None = None
         self._announced: set[str] = set()
         self._forget()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Launcher, (self.project, self.device, self.environment, self.overrides, self.timeout), {"id": self.id}
+
     def _forget(self) -> None:
         """Start afresh with all that depends on what is installed."""
+        self.id = uuid.uuid4().hex  # which its copies in other processes have too
         self._running = contextlib.ExitStack()
         self._started: dict[str, Started] = {}
         self._variants: dict[object, Launcher] = {}
@@ -89,56 +90,59 @@ class Launcher:
         self._caches: dict[tuple[Code, str], str | Fault] = {}
         self._reached_for_caches: dict[tuple[Code, str], list[str]] = {}
 
+    @functools.cached_property
+    def card(self) -> Card | None:
+        return Card(self.device.gpu) if self.device.gpu else None
+
     @property
     def environ(self) -> dict[str, str]:
-        """The variables as the user gave them, which an ordinary benchmark gets."""
+        """Give the variables as the user gave them, which an ordinary benchmark gets."""
         return ordinary_environ({**self.environment.environ(), **self.overrides}, self.device)
 
     @property
     def _steps_environ(self) -> dict[str, str]:
-        return worker_environ(self.environ, self.device, self._asked)
+        return worker_environ(self.environ, self.device, self.asked)
 
     def __enter__(self) -> "Launcher":
-        if self._exclusive:
-            seat = self._locks.enter_context(hold_devices(self.project.cache, [self.device]))
-            self.environment = self.environment.in_seat(seat)
-        if self._exclusive and self.card and self.card.has_unlisted_load():
-            self.standing_warnings.add(NEIGHBOUR)
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._locks:
-            self._running.close()
+        self.close()
+
+    def close(self) -> None:
+        self._running.close()
+
+    def on(self, device: Device) -> "Launcher":
+        """Make an equal launcher for another device of the same kind."""
+        return Launcher(self.project, device, self.environment.on(device), self.overrides, self.timeout)
 
     def use(self, revision: Revision | None) -> Code:
         """Make a commit, or with None the working tree, the one that workers run."""
-        if self.environment.installs:
-            self._running.close()
+        if self.environment.installs and (revision is None or revision != self._installed):
+            self.close()
             self._forget()
-        return self.environment.prepare(revision)
+        self._installed = None
+        code, self._installed = self.environment.prepare(revision), revision
+        return code
 
-    def ask(self, question: "Callable[[Launcher, Code], R]", code: Code, framework: str | None) -> R:
-        """Have it answered where the device is, which for a pool is another process. It may start that framework."""
-        return question(self, code)
-
-    def for_suite(self, suite: Benchmark) -> "Launcher":
-        """Return the launcher that a suite needs. One that runs on the CPU whatever the device gets no card, which
+    def for_benchmark(self, benchmark: Benchmark) -> "Launcher":
+        """Return the launcher that a benchmark needs. One that runs on the CPU whatever the device gets no card, which
         MXNet's key-value store would open for its pinned buffers (src/kvstore/comm.h). A user's model on the CPU gets
         a remedy if it fails without one."""
         if self.card:
-            return self if suite.uses_gpu else self.variant(replace(self.device, gpu=None), {})
-        if suite.tries_remedies and suite.framework in self._started and suite.name not in self._remedies:
-            self._remedies[suite.name] = self.find_remedy(suite, Code(self.project.working_models))
-        return self.with_remedy(remedy) if (remedy := self._remedies.get(suite.name)) else self
+            return self if benchmark.uses_gpu else self.variant(replace(self.device, gpu=None), {})
+        if benchmark.tries_remedies and benchmark.framework in self._started and benchmark.name not in self._remedies:
+            self._remedies[benchmark.name] = self.find_remedy(benchmark, Code(self.project.working_models))
+        return self.with_remedy(remedy) if (remedy := self._remedies.get(benchmark.name)) else self
 
     @held_back()
-    def find_remedy(self, suite: Benchmark, code: Code) -> Adjustment | None:
+    def find_remedy(self, benchmark: Benchmark, code: Code) -> Adjustment | None:
         """Find a variable that lets a failing model run. Each case takes two steps, since the second can fail."""
 
         def runs(launcher: Launcher) -> bool:
-            for case in suite.cases("small"):
+            for case in benchmark.cases("small"):
                 with launcher.built(case, code) as worker:
-                    worker.call(session.sample, suite.main_step, count=2)
+                    worker.call(session.sample, benchmark.main_step, count=2)
             return True
 
         try:
@@ -159,15 +163,15 @@ class Launcher:
         return launcher
 
     def exact(self) -> "Launcher":
-        """Under the settings with which values are checked."""
+        """Return a launcher with the settings with which values are checked."""
         return self.variant(self.device, EXACT) if self.card else self
 
     def variant(self, device: Device, overrides: Mapping[str, str]) -> "Launcher":
         key = device, *overrides.items()
         if key not in self._variants:
             settings = {**self.overrides, **overrides}
-            launcher = Launcher(self.project, device, self.environment, settings, self.timeout, exclusive=False)
-            launcher.skipped, launcher._asked = self.skipped, self._asked
+            launcher = Launcher(self.project, device, self.environment, settings, self.timeout)
+            launcher.skipped, launcher.asked = self.skipped, self.asked
             launcher._probes = device != self.device  # which would open the card once more
             self._variants[key] = self._running.enter_context(launcher)
         self._variants[key].shows_output = self.shows_output
@@ -176,14 +180,14 @@ class Launcher:
     def prepare(self, jobs: Sequence[Job]) -> None:
         """Check every framework that the jobs need, so that a fault ends the run before it starts.
         PyTorch is optional, and is skipped instead unless nothing else was asked for."""
-        suites = [job.case.suite for job in jobs]
-        frameworks = sorted({suite.framework for suite in suites})
+        benchmarks = [job.case.benchmark for job in jobs]
+        frameworks = sorted({benchmark.framework for benchmark in benchmarks})
         for framework in (framework for framework in frameworks if framework not in self.skipped):
             hint = self.environment.why_skip(framework, alone=len(frameworks) == 1)
             try:
-                for suite in suites if not hint else ():
-                    if suite.framework == framework and framework not in self.for_suite(suite)._started:
-                        self._announce(self.for_suite(suite), framework)
+                for benchmark in benchmarks if not hint else ():
+                    if benchmark.framework == framework and framework not in self.for_benchmark(benchmark)._started:
+                        self._announce(self.for_benchmark(benchmark), framework)
             except UserError as error:
                 if len(frameworks) == 1 or framework != "torch":
                     raise
@@ -208,14 +212,11 @@ class Launcher:
     def adjustments(self, framework: str) -> list[str]:
         return self._start(framework).adjustments
 
-    def opening_seconds(self, framework: str) -> float:
-        return self._start(framework).opening_seconds
-
     def skips(self, case: Case) -> str | None:
-        return self.skipped.get(case.suite.framework)
+        return self.skipped.get(case.benchmark.framework)
 
     def facts(self, framework: str) -> dict[str, str]:
-        """All that could explain a change in a result, besides the subject."""
+        """Return all that could explain a change in a result, besides the subject."""
         started = self._start(framework)
         return self._own_facts(framework, started.server.environ) | self.environment.conditions(started.facts)
 
@@ -258,7 +259,7 @@ class Launcher:
     def _label(self, work: object, code: Code) -> str:
         """Name the work with what tells it from the same work at another commit, or on the other side of a gate."""
         commit = f" at {code.origin.revision.commit[:8]}" if code.origin and code.origin.revision else ""
-        settings = ", ".join(f"{name}={shown(name, value)}" for name, value in self._asked.items())
+        settings = ", ".join(f"{name}={shown(name, value)}" for name, value in self.asked.items())
         return f"{work}{commit}" + (f" with {settings}" if settings else "")
 
     def _loading(self, framework: str, code: Code) -> tuple[str, str, session.Folders]:
@@ -285,58 +286,58 @@ class Launcher:
         """Tell whether the configuration asks that the whole suite be imported before each worker is forked."""
         return self.project.config.launch_method == "forkserver"
 
-    def start_parent(self, suite: Benchmark, code: Code, stack: contextlib.ExitStack) -> Server:
-        """Start an interpreter that imports an ordinary benchmark's module, and forks the workers of its cases."""
-        assert isinstance(suite, OrdinaryBenchmark)
+    def start_parent(self, benchmark: Benchmark, code: Code, stack: contextlib.ExitStack) -> Server:
+        """Start an interpreter that imports a benchmark's module, and forks the workers of its cases."""
         if self.always_forks:
             return self._server(ANY_FRAMEWORK, code, stack)
         empty = stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-", ignore_cleanup_errors=True))
-        preload = Call(forking.import_module, (*self._loading(ANY_FRAMEWORK, code), suite.shared_import, empty), {})
-        return self._new_interpreter(preload, self._timeout_of_ordinary(suite), stack)
-
-    def _timeout_of_ordinary(self, suite: OrdinaryBenchmark) -> float:
-        return self.timeout or suite.entry.get("timeout") or self.project.config.default_benchmark_timeout
+        preload = Call(forking.import_module, (*self._loading(ANY_FRAMEWORK, code), benchmark.shared_import, empty), {})
+        return self._new_interpreter(preload, self._timeout_of(benchmark), stack)
 
     @contextlib.contextmanager
-    def built(self, case: Case, code: Code, parent: Server | None = None, /, **changes: Any) -> Iterator[Worker]:
-        """Give a fresh process that has built the case. `changes` are to its parameters, or for an ordinary benchmark
-        to its attributes."""
-        suite = case.suite
+    def built(
+        self, case: Case, code: Code, attributes: Mapping[str, Any] | None = None, parent: Server | None = None
+    ) -> Iterator[Worker]:
+        """Give a fresh process that has built the case. `attributes` override its benchmark's own."""
         if hint := self.skips(case):
             raise Fault(Reason.UNSUPPORTED, hint)
-        if not isinstance(suite, OrdinaryBenchmark):
-            with self.worker(suite.framework, code, work=case) as worker:
-                self.build_steps(worker, case, code, changes)
-                yield worker
-            return
-        timeout = self._timeout_of_ordinary(suite)
-        with tempfile.TemporaryDirectory(prefix="mxbench-", ignore_cleanup_errors=True) as empty:
-            folder = self._cache_folder(suite, code, timeout) if "setup_cache_key" in suite.entry else empty
-            with self.worker(suite.framework, code, timeout, case, parent) as worker:
-                worker.call(ordinary.build, suite.name, case.axes, folder, changes, case.is_one_off)
-                yield worker
+        with contextlib.ExitStack() as stack:
+            folder = self._folder_for(case.benchmark, code, stack)
+            worker = stack.enter_context(self.worker(case.benchmark.framework, code, work=case, parent=parent))
+            self.build(worker, case, code, attributes, folder)
+            yield worker
 
-    def build_steps(self, worker: Worker, case: Case, code: Code, changes: Mapping[str, Any]) -> None:
-        """Have a worker build a case of a `Steps`, which may not be its first."""
-        worker.take_up(self._label(case, code), self._timeout_of(case.suite))
-        built = worker.call(session.build, case.suite, {**case.params, **changes})
-        worker.built = replace(built, note=public_text(built.note, self.environ))
+    def build(
+        self, worker: Worker, case: Case, code: Code, attributes: Mapping[str, Any] | None = None, folder: str = ""
+    ) -> None:
+        """Have a worker build a case, which may not be its first."""
+        worker.take_up(self._label(case, code), self._timeout_of(case.benchmark))
+        built = worker.call(building.build, case, dict(attributes or {}), folder)
+        worker.built = replace(built, note=built.note and public_text(built.note, self.environ))
 
-    def _timeout_of(self, steps: Benchmark) -> float:
-        """Choose the time limit as for an ordinary benchmark. Only asv's default is left out, as too short."""
+    def _timeout_of(self, benchmark: Benchmark) -> float:
+        """Choose the user's time limit, or the benchmark's own, or the configuration's, or else the usual one."""
         configured = self.project.config.default_benchmark_timeout
-        default = DEFAULT_TIMEOUT_SECONDS if configured == DEFAULTS["default_benchmark_timeout"] else configured
-        return self.timeout or steps.timeout or default or DEFAULT_TIMEOUT_SECONDS
+        usual = benchmark.usual_timeout if configured == DEFAULTS["default_benchmark_timeout"] else None
+        return self.timeout or benchmark.timeout or usual or configured or DEFAULT_TIMEOUT_SECONDS
 
-    def _cache_folder(self, suite: OrdinaryBenchmark, code: Code, timeout: float) -> str:
-        """Where the benchmark's setup_cache has run, once for all that share it."""
-        key = code, suite.entry["setup_cache_key"]
+    def _folder_for(self, benchmark: Benchmark, code: Code, stack: contextlib.ExitStack) -> str:
+        """Give the folder in which a case runs, if it needs one: its setup_cache's, or an empty one."""
+        if benchmark.setup_cache:
+            return self._cache_folder(benchmark, benchmark.setup_cache, code)
+        if benchmark.needs_a_folder:
+            return stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-", ignore_cleanup_errors=True))
+        return ""
+
+    def _cache_folder(self, benchmark: Benchmark, cache: SetupCache, code: Code) -> str:
+        """Run a setup_cache, once for all the benchmarks that share it, and give the folder in which it ran."""
+        key = code, cache.key
         if key not in self._caches:
             folder = self._running.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-"))
             try:
-                timeout = suite.entry.get("setup_cache_timeout", timeout)
-                with self.worker(suite.framework, code, timeout, f"The setup_cache of {suite.name}") as worker:
-                    worker.call(ordinary.set_up_cache, suite.name, folder)
+                timeout = cache.timeout or self._timeout_of(benchmark)
+                with self.worker(benchmark.framework, code, timeout, f"The setup_cache of {benchmark.name}") as worker:
+                    worker.call(ordinary.set_up_cache, benchmark.name, folder)
                     self._reached_for_caches[key] = worker.call(reaching.files)
                 self._caches[key] = folder
             except Fault as fault:
@@ -348,8 +349,8 @@ class Launcher:
 
     def reached_for_cache(self, case: Case, code: Code) -> list[str]:
         """List the paths that the case's setup_cache has used."""
-        key = case.suite.entry.get("setup_cache_key", "") if isinstance(case.suite, OrdinaryBenchmark) else ""
-        return self._reached_for_caches.get((code, key), [])
+        cache = case.benchmark.setup_cache
+        return self._reached_for_caches.get((code, cache.key), []) if cache else []
 
     def _start(self, framework: str) -> Started:
         if framework not in self._started:

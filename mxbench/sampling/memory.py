@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ..core.benchmark import Case, OrdinaryBenchmark
+from ..core.benchmark import Case
 from ..core.reason import Reason
 from ..core.units import readable
 from ..machine.nvml import Card
@@ -60,9 +60,9 @@ class MemoryWatch:
     """Made before a fresh process opens the card, `read` after its first step, and asked for the `peak` once the
     process has ended."""
 
-    def __init__(self, card: Card, is_ordinary: bool = False) -> None:
+    def __init__(self, card: Card) -> None:
         self._card, self._baseline = card, Baseline.of(card)
-        self._is_ordinary, self._hides_its_context = is_ordinary, False
+        self._hides_its_context = False
         self._found: tuple[Peak, Callable[[], None]] | Fault = Fault(Reason.UNREADABLE, card.fault)
 
     def read(self, worker: Worker, step: str) -> None:
@@ -78,7 +78,7 @@ class MemoryWatch:
             worker.call(leaks.empty_pool)
             seconds = min(seconds, worker.call(leaks.take_steps, step, 1))
             gauge.allow_a_fall()
-            growth, note = _LeakSearch(worker, step, gauge.read, seconds).run(self._is_ordinary)
+            growth, note = _LeakSearch(worker, step, gauge.read, seconds).run()
             self._found = Peak(max(readings), "; ".join(filter(None, [gauge.note, note])), growth), gauge.confirm
         except NoReading as why:
             self._found = Fault(Reason.UNREADABLE, str(why))
@@ -97,10 +97,10 @@ class MemoryWatch:
 
 
 def peak_memory(launcher: Launcher, card: Card, case: Case, code: Code) -> Peak:
-    """In a process that does nothing else."""
+    """Measure a case's GPU memory in a process that does nothing else."""
     if card.fault:
         raise Fault(Reason.UNREADABLE, card.fault)
-    watch, step = MemoryWatch(card, isinstance(case.suite, OrdinaryBenchmark)), case.suite.main_step
+    watch, step = MemoryWatch(card), case.benchmark.main_step
     with launcher.built(case, code) as worker:
         (first,) = worker.call(session.sample, step)
         watch.read(worker, step)
@@ -127,10 +127,10 @@ class _LeakSearch:
         wanted = min(max(self._steps_in_a_call, FEWEST_STEPS), MOST_STEPS)
         self._long_window = min(wanted, max(1, int(LONGEST_WINDOW_SECONDS / step_seconds)))
 
-    def run(self, is_ordinary: bool) -> tuple[float, str]:
+    def run(self) -> tuple[float, str]:
         """Return the bytes that a step leaks, and a note on what else was found or could not be."""
         growth, window = self._growth()
-        if growth and is_ordinary:
+        if growth and self._worker.built.sets_up_each_call:
             steps = max(window, min(FEWEST_STEPS, self._long_window, math.ceil(SPARE_BYTES / growth)))
             in_setups, in_calls = self._rises_in_setups_and_calls(steps)
             if in_setups > 0:
@@ -161,7 +161,7 @@ class _LeakSearch:
         """Tell what an ordinary benchmark's setup keeps, which is no leak of its step, from what its call keeps."""
         in_setups, in_calls, after_the_call = 0, 0, self._level(collects_garbage=False)
         for _ in range(steps):
-            self._worker.call(leaks.set_up)
+            self._worker.call(leaks.set_up, self._step)
             after_the_setup = self._level(collects_garbage=False)
             in_setups += after_the_setup.rise_since(after_the_call)
             self._worker.call(leaks.call)

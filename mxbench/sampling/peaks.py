@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Collection
 from pathlib import Path
 
-from ..core.benchmark import ModuleBenchmark
+from ..core.benchmark import Case, ModuleBenchmark
 from ..subject.code import Code
-from ..worker import frameworks, session
+from ..worker import building, frameworks, session
 from .failures import held_back
 from .launcher import Launcher
 from .workers import Fault, Worker
@@ -19,8 +19,8 @@ SAMPLES = 4  # of which the best counts
 
 
 def peaks(launcher: Launcher, framework: str, dtype: str, work: Collection[str]) -> dict[str, float]:
-    """The "flops" and "bytes" a second, for those that `work` has. Each is measured once for a launcher, and is left
-    out where that fails or the card is disturbed."""
+    """Give the "flops" and "bytes" a second, of those that `work` has. Each is measured once for a launcher, and is
+    left out where that fails or the card is disturbed."""
     keys = {"flops": (framework, "flops", dtype), "bytes": (framework, "bytes", "float32")}
     wanted = {what: key for what, key in keys.items() if what in work and framework in frameworks.KNOWN}
     for key in wanted.values():
@@ -32,16 +32,16 @@ def peaks(launcher: Launcher, framework: str, dtype: str, work: Collection[str])
 
 
 def _measure(launcher: Launcher, framework: str, what: str, dtype: str) -> float | None:
-    suite = ModuleBenchmark(
+    benchmark = ModuleBenchmark(
         "large", 1, [], arguments={"framework": framework, "dtype": dtype, "multiplies": what == "flops"}
     )
     with launcher.worker(framework, MATRIX_WORKLOADS) as worker:
         if what == "bytes":
-            rate = 2 * 4 * COPY_SIZE**2 / _best_seconds(worker, suite, COPY_SIZE)
+            rate = 2 * 4 * COPY_SIZE**2 / _best_seconds(worker, benchmark, COPY_SIZE)
         else:
             rate = 0.0
             for size in PRODUCT_SIZES:
-                seconds = _best_seconds(worker, suite, size)
+                seconds = _best_seconds(worker, benchmark, size)
                 rate = max(rate, 2 * size**3 / seconds)
                 if seconds >= LONG_ENOUGH_SECONDS:
                     break
@@ -49,7 +49,7 @@ def _measure(launcher: Launcher, framework: str, what: str, dtype: str) -> float
     return None if is_disturbed else float(f"{rate:.4g}")
 
 
-def _best_seconds(worker: Worker, suite: ModuleBenchmark, size: int) -> float:
-    worker.call(session.build, suite, {"size": size})
+def _best_seconds(worker: Worker, benchmark: ModuleBenchmark, size: int) -> float:
+    worker.call(building.build, Case(benchmark, {"size": size}), {}, "")
     worker.call(session.warm_up, "forward")
     return min(worker.call(session.sample, "forward", count=SAMPLES))

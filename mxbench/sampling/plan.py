@@ -1,55 +1,85 @@
-"""How much to sample a step: in how many processes, and for how long in each."""
+"""How a run's processes take their timings: each a short share, which its case's first process has fixed."""
 
+import functools
 import math
-import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-# Each process gives one sample. With six a side, asv's rank test can call no difference significant, however large.
-FEWEST_PROCESSES = 7
-MOST_PROCESSES = 10  # for a time that is not yet tight
-MOST_WITH_RETAKES = 14  # where samples that the card's state spoiled are taken again
-FEWEST_COLD_STARTS = 2  # on a card, where each costs a process; with one, asv would take the value for exact
-TIGHT = 0.015  # the relative standard error at which sampling stops
+from ..worker import session
+from .processes import Process, Processes
+from .round import Pacing
 
-
-@dataclass(frozen=True)
-class VisitLength:
-    seconds: float
-    fewest_timings: int
-    most_timings: int
-
-
-USUAL = VisitLength(seconds=0.04, fewest_timings=2, most_timings=8)
-# 15 in each of seven processes are the fewest that have a 99th percentile. Long steps go without one.
-FOR_PERCENTILES = VisitLength(seconds=0.25, fewest_timings=15, most_timings=500)
-ON_A_CARD = VisitLength(seconds=0.04, fewest_timings=1, most_timings=8)  # where a step's time is far steadier
-FOR_LONG_STEPS = VisitLength(seconds=0, fewest_timings=1, most_timings=1)
-LONG_STEP_SECONDS = 0.1
-TOO_LONG_FOR_PERCENTILES = 0.3
+TURNS = 4  # over which a process that is in company spreads its timings
+LEAD_IN_SECONDS = 0.02  # a shorter step feels the caches that another process left, so its turn starts untimed
+SHARE_SECONDS, MOST_TIMINGS = 0.04, 8
+# 15 in each of seven processes are the fewest that have a 99th percentile. Longer steps go without one.
+PERCENTILE_SECONDS, FEWEST_FOR_PERCENTILES, MOST_FOR_PERCENTILES, TOO_LONG_FOR_PERCENTILES = 0.25, 15, 500, 0.3
 # To meet a rare stall, a gate takes this many steps in a row, unless they are longer than this.
 STALL_STEPS, LONGEST_STALLING_STEP = 24, 0.04
+QUEUEING_SECONDS, MOST_QUEUEING_STEPS = 0.05, 9
 
 
 @dataclass(frozen=True)
-class Plan:
-    rounds: int | None = None  # the number of processes; overrides the stopping rule
-    single_steps: bool = False  # for percentiles: every step is a sample
-    attributes: Mapping[str, Any] = field(default_factory=dict)  # override those of an ordinary benchmark
-    reads_memory: bool = True  # of an ordinary benchmark that opens the card
+class Plan(Pacing):
+    rounds: int | None = None  # the number of processes, which overrides the stopping rule
+    single_steps: bool = False  # for percentiles: every step is a timing
+    attributes: Mapping[str, Any] = field(default_factory=dict)
     seeks_stalls: bool = False
     reads_queueing: bool = True
 
-    def timings_in_a_visit(self, seconds_each: float, on_card: bool) -> int:
-        length = ON_A_CARD if on_card else USUAL if seconds_each < LONG_STEP_SECONDS else FOR_LONG_STEPS
-        if self.single_steps and seconds_each < TOO_LONG_FOR_PERCENTILES:
-            length = FOR_PERCENTILES
-        return min(max(round(length.seconds / seconds_each), length.fewest_timings), length.most_timings)
+    takes_turns = shares_cores = False
+
+    def sample(self, processes: Processes, step: str) -> None:
+        def takes_it(process: Process) -> bool:
+            return step in process.run.samples
+
+        for process in filter(takes_it, processes.all):
+            warm, earlier = process.run.warm[step], process.participant.earlier(step)
+            sample = process.run.samples[step]
+            sample.timings += warm.timings
+            sample.number = 1 if self.single_steps else (earlier or warm).number
+        for turns_left in range(TURNS if len(processes.all) > 1 else 1, 0, -1):
+            processes.shuffle()
+            processes.each(functools.partial(self._take_turn, step, turns_left), takes_it)
+        if self.reads_queueing:
+            processes.each(functools.partial(_read_queueing, step), takes_it)
+
+    def _take_turn(self, step: str, turns_left: int, process: Process) -> None:
+        sample, seconds = process.run.samples[step], _first_seconds(process, step)
+        if process.run.warm[step].is_complete:
+            return
+        count, within = self._share(seconds, sample.number)
+        if (lacking := count - len(sample.timings)) <= 0:
+            return
+        if process.works_between_steps:  # after a pause its steps are too fast, so it takes them all in one turn
+            process.call(session.warm_up, step)
+            turns_left = 1
+        elif process.pause and seconds < LEAD_IN_SECONDS:
+            process.call(session.sample, step)
+        sample.timings += process.call(session.sample, step, sample.number, math.ceil(lacking / turns_left), within)
+
+    def _share(self, step_seconds: float, number: int) -> tuple[int, float]:
+        """Give the timings that a process takes, and the seconds after which slow setups cut them short."""
+        seconds = number * step_seconds
+        if self.single_steps and seconds < TOO_LONG_FOR_PERCENTILES:
+            return min(max(round(PERCENTILE_SECONDS / seconds), FEWEST_FOR_PERCENTILES), MOST_FOR_PERCENTILES), math.inf
+        count = min(math.ceil(SHARE_SECONDS / seconds), MOST_TIMINGS)
+        if self.seeks_stalls and step_seconds <= LONGEST_STALLING_STEP:
+            return max(count, math.ceil(STALL_STEPS / number)), STALL_STEPS * LONGEST_STALLING_STEP
+        return count, SHARE_SECONDS
 
 
 QUICK = Plan(rounds=1, attributes={"number": 1, "repeat": 1, "warmup_time": 0})  # the attributes are asv's --quick
 
 
-def is_tight(samples: Sequence[float]) -> bool:
-    return statistics.stdev(samples) / math.sqrt(len(samples)) <= TIGHT * abs(statistics.median(samples))
+def _first_seconds(process: Process, step: str) -> float:
+    """Give the seconds of a step in the case's first process, so that all its samples weigh the same."""
+    earlier = process.participant.earlier(step)
+    return earlier.first if earlier else process.run.warm[step].seconds
+
+
+def _read_queueing(step: str, process: Process) -> None:
+    if not process.participant.earlier(step) and (seconds := process.run.warm[step].seconds):
+        count = math.ceil(min(MOST_QUEUEING_STEPS, QUEUEING_SECONDS / seconds))
+        process.run.queueing[step] = process.call(session.queueing_share, step, count)

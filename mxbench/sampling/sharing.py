@@ -5,7 +5,7 @@ one module share a parent, which imports it once and forks a fresh worker for ea
 """
 
 import contextlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from ..core.benchmark import ANY_FRAMEWORK, Case
@@ -19,20 +19,22 @@ from .workers import EXIT_SECONDS, Fault, Server, Worker
 def can_share(launcher: Launcher, case: Case) -> bool:
     """Tell whether a case may follow others in one process. On the CPU a process is cheap, and what malloc has seen
     before would change a case's time."""
-    return bool(launcher.card) and case.suite.shares_process
+    return bool(launcher.card) and case.benchmark.shares_process
 
 
 def can_share_a_parent(launcher: Launcher, case: Case, code: Code) -> bool:
-    suite = case.suite
+    benchmark = case.benchmark
     if launcher.always_forks:
-        return suite.framework == ANY_FRAMEWORK
+        return benchmark.framework == ANY_FRAMEWORK
     is_allowed = launcher.project.config.launch_method != "spawn"
-    return is_allowed and bool(suite.shared_import) and (code, suite.shared_import) not in launcher.unfit_to_fork
+    return (
+        is_allowed and bool(benchmark.shared_import) and (code, benchmark.shared_import) not in launcher.unfit_to_fork
+    )
 
 
 def sharing_key(launcher: Launcher, case: Case, code: Code) -> Hashable:
     """Return a value that is equal for the cases which can share a process or a parent."""
-    return launcher, case.suite.framework, "" if launcher.always_forks else case.suite.shared_import, code
+    return launcher, case.benchmark.framework, "" if launcher.always_forks else case.benchmark.shared_import, code
 
 
 class SharedProcess:
@@ -52,25 +54,27 @@ class SharedProcess:
         if not (shares_a_process or shares_a_parent) or (self._open and self._open[0] != key):
             self.close()
         if shares_a_process and not self._open:
-            worker = self._stack.enter_context(launcher.worker(case.suite.framework, code))
+            worker = self._stack.enter_context(launcher.worker(case.benchmark.framework, code))
             worker.begin(session.begin_sharing)
             self._open, self._is_used = (key, worker), False
         elif shares_a_parent and not self._open:
-            self._open, self._is_used = (key, launcher.start_parent(case.suite, code, self._stack)), False
+            self._open, self._is_used = (key, launcher.start_parent(case.benchmark, code, self._stack)), False
 
     @contextlib.contextmanager
-    def built(self, launcher: Launcher, case: Case, code: Code, **changes: Any) -> Iterator[Worker]:
+    def built(
+        self, launcher: Launcher, case: Case, code: Code, attributes: Mapping[str, Any] | None = None
+    ) -> Iterator[Worker]:
         """Do as `Launcher.built` does, with what can be shared."""
         self.was_fresh = True
         self.open(launcher, case, code)
         if not self._open or isinstance(self._open[1], Server):
-            with launcher.built(case, code, self._fit_parent(launcher, case, code), **changes) as worker:
+            with launcher.built(case, code, attributes, self._fit_parent(launcher, case, code)) as worker:
                 yield worker
             return
         key, worker, self._open = self._open[0], self._open[1], None
         self.was_fresh, self._is_used = not self._is_used, True
         with self._stack.pop_all() as process:  # which ends it, unless all goes well
-            launcher.build_steps(worker, case, code, changes)
+            launcher.build(worker, case, code)
             yield worker
             if code.origin:
                 code.origin.check(worker.call(session.imported_files), worker.call(reaching.files))
@@ -82,7 +86,7 @@ class SharedProcess:
         if not self._open or not isinstance(parent := self._open[1], Server):
             return None
         if not (self._is_used or launcher.always_forks or _is_fit_to_fork(launcher, parent)):
-            launcher.unfit_to_fork.add((code, case.suite.shared_import))
+            launcher.unfit_to_fork.add((code, case.benchmark.shared_import))
             self.close()
             return None
         self.was_fresh, self._is_used = launcher.always_forks, True

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
-from ..core.benchmark import STEPS, Case, OrdinaryBenchmark
+from ..core.benchmark import Case
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK
+from ..core.metric import STEPS
 from ..core.reason import Reason
 from ..subject.code import Code
 from ..worker import session, values
@@ -30,7 +31,7 @@ class Verdict:
 
 
 def verify(launcher: Launcher, case: Case, code: Code) -> Verdict:
-    launcher = launcher.for_suite(case.suite)
+    launcher = launcher.for_benchmark(case.benchmark)
     checks: list[Check] = []
     built = session.Built()
     try:
@@ -48,18 +49,18 @@ def verify(launcher: Launcher, case: Case, code: Code) -> Verdict:
 
 
 def _check_as_timed(launcher: Launcher, case: Case, code: Code, checks: list[Check]) -> session.Built:
-    if isinstance(case.suite, OrdinaryBenchmark):
+    if not case.benchmark.has_outputs:
         raise Fault(Reason.UNSUPPORTED, "an ordinary asv benchmark has no reference")
     with launcher.built(case, code) as worker:
         precision = Precision.of(worker.built, case.dtype)
-        for step in STEPS if worker.built.trains else case.suite.steps:
+        for step in STEPS if worker.built.trains else case.benchmark.steps:
             if worker.built.has_reference:
                 checks += precision.checks(worker.call(values.against_reference, step, precision.by_norm))
             else:
-                begin_audit(worker, case.suite, step)
+                begin_audit(worker, case.benchmark, step)
             (seconds,) = worker.call(session.sample, step)
             worker.call(session.sample, step, math.ceil(STEPPING_SECONDS / seconds))
-            finish_audit(worker, case.suite, step)
+            finish_audit(worker, case.benchmark, step)
             if worker.built.has_check and (finding := worker.call(values.own_check, step)):
                 raise Fault(Reason.FAILED, f"{step}: {finding}")
         if not (worker.built.has_reference or worker.built.has_check):
@@ -68,7 +69,7 @@ def _check_as_timed(launcher: Launcher, case: Case, code: Code, checks: list[Che
 
 
 def _check_in_float64(launcher: Launcher, case: Case, code: Code, checks: list[Check]) -> None:
-    with launcher.built(case, code, dtype="float64") as worker:
-        for step in STEPS if worker.built.trains else case.suite.steps:
+    with launcher.built(case.in_float64(), code) as worker:
+        for step in STEPS if worker.built.trains else case.benchmark.steps:
             errors = worker.call(values.against_reference, step, by_norm=False)
             checks += Precision("float64", by_norm=False).checks(errors)

@@ -15,6 +15,7 @@ from multiprocessing.reduction import sendfds
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from ..core import console
 from ..core.errors import UserError
 from ..core.privacy import public_line, public_text, redact, without_values
 from ..core.reason import Reason
@@ -26,6 +27,7 @@ from ..worker.stacks import DUMP_AND_DIE
 from .failures import Reporter
 from .frames import frames_in_dump
 from .output import Output
+from .pausing import Pause
 
 START_SECONDS = 600  # a first import from a network disk can take minutes
 EXIT_SECONDS = 10
@@ -135,6 +137,7 @@ class Server:
                 raise UserError(f"{self._python} did not start a worker. {_tail(printed, self.environ)}") from error
             worker = Worker(self, pid, Connection(ours.detach()), output, stacks, reporter)
             worker.take_up(label, timeout)
+            console.log.debug("Started process %d: %s", pid, label or "a look at the framework")
             self.printed += self._output.take()
             if reporter:
                 reporter.printed("The import", self.printed)
@@ -146,7 +149,7 @@ class Server:
                 worker.report_output()
 
     def reap(self, pid: int) -> int:
-        """The exit code of a worker that has ended; negative for a signal."""
+        """Give the exit code of a worker that has ended. It is negative for a signal."""
         with contextlib.suppress(EOFError, OSError):
             send(self._control, Reap(pid))
             if self._control.poll(REAP_SECONDS):
@@ -196,12 +199,15 @@ class Worker:
         self.begin(function, *positional, **named)
         return self.answer()
 
+    def pause(self) -> Pause:
+        return Pause(self.pid)
+
     def has_answered(self, within: float) -> bool:
-        """Or died. It is `select` and not `poll`, which would round the time up to milliseconds."""
+        """Tell whether the worker has answered or died. `poll` would round the time up to milliseconds."""
         return bool(select.select([self._channel], [], [], within)[0])
 
     def answer(self) -> Any:
-        """To the latest call that was begun."""
+        """Wait for the answer to the latest call that was begun."""
         try:
             answers = [self._answer(timeout) for timeout in self._unanswered]
         except Fault as fault:
@@ -211,7 +217,7 @@ class Worker:
         return answers[-1]
 
     def begin(self, function: Callable[Concatenate[Session, P], R], /, *positional: P.args, **named: P.kwargs) -> None:
-        """As `call`, but it is `answer` or the next call that waits for it, and raises its fault."""
+        """Begin a call. It is `answer` or the next call that waits for it, and raises its fault."""
         with contextlib.suppress(OSError):  # `_answer` reports a dead worker
             send(self._channel, Call(function, positional, named))
         self._unanswered.append(math.inf if _is_foreground else self._timeout)

@@ -7,9 +7,11 @@ from functools import partial
 from ..core.benchmark import ANY_FRAMEWORK, Benchmark, Job
 from ..core.errors import UserError
 from ..core.units import readable
+from ..executors.executor import Executor
 from ..machine.device import Device
 from ..machine.host_memory import Allowance, allowance
 from ..sampling.launcher import Launcher
+from ..sampling.target import Target
 from ..sampling.workers import START_SECONDS, Fault
 from ..subject.building import BuildFailed
 from ..subject.code import Code
@@ -32,72 +34,82 @@ class Selection:
     settings: Settings = field(default_factory=dict)
 
 
-def find_suites(selection: Selection, *sides: tuple[Launcher, Revisions]) -> list[Benchmark]:
-    """The first side's benchmarks. One that finds its cases has those of all sides, so that a lost one is missed."""
+def find_benchmarks_and_cases(
+    executor: Executor, selection: Selection, *sides: tuple[Launcher, Revisions]
+) -> list[Benchmark]:
+    """List the first side's benchmarks. One that finds its cases has all sides', so that a lost one is missed."""
     return [
-        _with_cases(suite, sides)
-        if suite.finds_cases and any(asks_for(pattern, suite) for pattern in selection.patterns)
-        else suite
-        for suite in find_benchmarks(*sides[0])
+        _with_cases(executor, benchmark, sides)
+        if benchmark.finds_cases and any(asks_for(pattern, benchmark) for pattern in selection.patterns)
+        else benchmark
+        for benchmark in find_benchmarks(executor, *sides[0])
     ]
 
 
-def choose_jobs(launcher: Launcher, suites: Sequence[Benchmark], selection: Selection, strict: bool) -> list[Job]:
-    """`strict` is as for `select`."""
-    return apply_settings(launcher, suites, select(suites, selection.size, selection.patterns, strict), selection)
+def choose_jobs(
+    executor: Executor, launcher: Launcher, benchmarks: Sequence[Benchmark], selection: Selection, strict: bool
+) -> list[Job]:
+    """Apply -b, --size and --set. `strict` is as for `select`."""
+    return apply_settings(
+        executor, launcher, benchmarks, select(benchmarks, selection.size, selection.patterns, strict), selection
+    )
 
 
-def apply_settings(launcher: Launcher, suites: Sequence[Benchmark], jobs: list[Job], selection: Selection) -> list[Job]:
+def apply_settings(
+    executor: Executor, launcher: Launcher, benchmarks: Sequence[Benchmark], jobs: list[Job], selection: Selection
+) -> list[Job]:
     """Replace the jobs by those that --set makes of them, if it is given."""
     if selection.settings:
-        jobs = one_offs(suites, jobs, selection.settings)
-        _refuse_too_large(launcher, jobs)
+        jobs = one_offs(benchmarks, jobs, selection.settings)
+        _refuse_too_large(executor, launcher, jobs)
     return jobs
 
 
-def _with_cases(suite: Benchmark, sides: Sequence[tuple[Launcher, Revisions]]) -> Benchmark:
+def _with_cases(executor: Executor, benchmark: Benchmark, sides: Sequence[tuple[Launcher, Revisions]]) -> Benchmark:
     found: list[Benchmark] = []
     faults: list[Exception] = []
     for launcher, revisions in sides:
         for revision in revisions:
             try:
-                found.append(launcher.ask(partial(_find_cases, suite), launcher.use(revision), suite.framework))
+                target = Target(launcher, launcher.use(revision))
+                found.append(executor.ask(partial(_find_cases, benchmark), target, benchmark.framework))
                 break
             except (Fault, BuildFailed) as fault:
                 faults.append(fault)
     if not found:
-        raise UserError(f"The cases of {suite.name} could not be found: {faults[0]}.")
-    training = [case.params for each in found for case in each.cases("small") if case.suite.trains]
+        raise UserError(f"The cases of {benchmark.name} could not be found: {faults[0]}.")
+    training = [case.params for each in found for case in each.cases("small") if case.benchmark.trains]
     forward_only = (values for each in found for values in each.forward_only)
     return replace(
-        suite,
+        benchmark,
         small=[params for each in found for params in each.small],
         full=[params for each in found for params in each.full],
         forward_only=[values for values in forward_only if not any(values.items() <= p.items() for p in training)],
     )
 
 
-def _find_cases(suite: Benchmark, launcher: Launcher, code: Code) -> Benchmark:
-    """With no card in sight, which another run may be using."""
+def _find_cases(benchmark: Benchmark, target: Target) -> Benchmark:
+    """Ask the framework for the cases, with no card in sight, which another run may be using."""
+    launcher, code = target.launcher, target.code
     on_the_cpu = launcher.variant(Device(None), {}) if launcher.card else launcher
-    with on_the_cpu.worker(suite.framework, code) as worker:
-        return masked(replace(suite, **vars(worker.call(discovery.find_cases, suite))), launcher.environ)
+    with on_the_cpu.worker(benchmark.framework, code) as worker:
+        return masked(replace(benchmark, **vars(worker.call(discovery.find_cases, benchmark))), launcher.environ)
 
 
-def _room(launcher: Launcher, _: Code) -> tuple[int | None, Allowance]:
-    return launcher.card.total_bytes() if launcher.card else None, allowance()
+def _room(target: Target) -> tuple[int | None, Allowance]:
+    return target.launcher.card.total_bytes() if target.launcher.card else None, allowance()
 
 
-def _refuse_too_large(launcher: Launcher, jobs: Sequence[Job]) -> None:
-    cases = [job.case for job in jobs if job.case.suite.knows_its_size]
+def _refuse_too_large(executor: Executor, launcher: Launcher, jobs: Sequence[Job]) -> None:
+    cases = [job.case for job in jobs if job.case.benchmark.knows_its_size]
     if not cases:
         return
     code = Code(launcher.project.working_models)
     with in_our_interpreter(launcher.project) as ours, ours.worker(ANY_FRAMEWORK, code, START_SECONDS) as worker:
         counts = worker.call(discovery.least_values, cases)
-    on_card, on_host = launcher.ask(_room, code, None)
+    on_card, on_host = executor.ask(_room, Target(launcher, code), None)
     for case, count in zip(cases, counts, strict=True):
-        room, name = (on_card, "the card's memory") if on_card and case.suite.uses_gpu else on_host
+        room, name = (on_card, "the card's memory") if on_card and case.benchmark.uses_gpu else on_host
         if (needed := count * VALUE_BYTES[case.dtype]) > room:
             raise UserError(
                 f"{case} needs at least {readable(needed, 'bytes')}, and {name} is {readable(room, 'bytes')}. "

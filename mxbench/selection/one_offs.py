@@ -4,11 +4,11 @@ import difflib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..core import console
-from ..core.benchmark import Benchmark, Case, Job, OrdinaryBenchmark, Params, told_apart, value_of
+from ..core.benchmark import LARGEST_NUMBER, Benchmark, Job, told_apart
+from ..core.case_names import Params, value_of
 from ..core.errors import UserError
 from ..worker.differences import TOLERANCES
 
@@ -16,28 +16,29 @@ Settings = Mapping[str, Sequence[str]]  # each parameter's values, as they were 
 
 MOST_CASES = 1000
 MOST_LISTED = 20
-LARGEST_NUMBER = 2**31 - 1  # MXNet's arrays have no longer side
 
 
-def one_offs(suites: Sequence[Benchmark], jobs: Sequence[Job], settings: Settings) -> list[Job]:
-    """Every combination of the values, on each job's case. Suites that lack one of the parameters are left out."""
-    chosen = {job.case.suite.name for job in jobs}
-    declared = {suite.name: _declared(suite) for suite in suites if suite.name in chosen}
+def one_offs(benchmarks: Sequence[Benchmark], jobs: Sequence[Job], settings: Settings) -> list[Job]:
+    """Give each job's case every combination of the values. Benchmarks that lack one of the parameters are left out."""
+    chosen = {job.case.benchmark.name for job in jobs}
+    declared = {benchmark.name: _declared(benchmark) for benchmark in benchmarks if benchmark.name in chosen}
     able = {
-        suite.name: suite for suite in suites if suite.name in chosen and settings.keys() <= declared[suite.name].keys()
+        benchmark.name: benchmark
+        for benchmark in benchmarks
+        if benchmark.name in chosen and settings.keys() <= declared[benchmark.name].keys()
     }
     if not able:
         raise UserError(_why_none_takes(settings, declared))
     if math.prod(map(len, settings.values())) > MOST_CASES:
         raise UserError(f"--set makes more than {MOST_CASES:,} cases. Give it fewer values.")
-    sweeps = {name: _sweep(suite, declared[name], settings) for name, suite in able.items()}
+    sweeps = {name: _sweep(benchmark, declared[name], settings) for name, benchmark in able.items()}
     found: dict[tuple[str, str], Job] = {}
     for job in jobs:
-        for values in sweeps.get(job.case.suite.name, ()):
-            case = _changed(able[job.case.suite.name], job.case, values)
-            key = case.suite.name, repr(case.reprs or case.params)
+        for values in sweeps.get(job.case.benchmark.name, ()):
+            case = able[job.case.benchmark.name].changed(job.case, values)
+            key = case.benchmark.name, repr(case.reprs or case.params)
             wanted = {*job.series, *(found[key].series if key in found else ())}
-            found[key] = Job(case, [series for series in case.suite.series if series in wanted])
+            found[key] = Job(case, [series for series in case.benchmark.series if series in wanted])
         if len(found) > MOST_CASES:
             raise UserError(f"--set makes more than {MOST_CASES:,} cases. Give it fewer values, or choose with -b.")
     if left_out := [name for name in declared if name not in able]:
@@ -47,47 +48,49 @@ def one_offs(suites: Sequence[Benchmark], jobs: Sequence[Job], settings: Setting
     return _named([job for job in found.values() if job.series], able)
 
 
-def _named(jobs: Sequence[Job], suites: Mapping[str, Benchmark]) -> list[Job]:
+def _named(jobs: Sequence[Job], benchmarks: Mapping[str, Benchmark]) -> list[Job]:
     """Name the new cases apart from each other and from those that their benchmarks declare."""
     cases = {
-        name: iter(told_apart([*(job.case for job in jobs if job.case.suite.name == name), *suite.cases("full")]))
-        for name, suite in suites.items()
+        name: iter(
+            told_apart([*(job.case for job in jobs if job.case.benchmark.name == name), *benchmark.cases("full")])
+        )
+        for name, benchmark in benchmarks.items()
     }
-    return [Job(next(cases[job.case.suite.name]), job.series) for job in jobs]
+    return [Job(next(cases[job.case.benchmark.name]), job.series) for job in jobs]
 
 
-def _declared(suite: Benchmark) -> dict[str, list[Any]]:
-    """Each parameter, with the values that it has in any case. One that only `checks` have is not for the user."""
+def _declared(benchmark: Benchmark) -> dict[str, list[Any]]:
+    """List each parameter with the values that it has in any case. One that only `checks` have is left out."""
     values: dict[str, list[Any]] = {}
-    cases = suite.cases("full")
-    names = {name for case in cases if case.params not in suite.checks for name in case.params}
+    cases = benchmark.cases("full")
+    names = {name for case in cases if case.params not in benchmark.checks for name in case.params}
     for case in cases:
         for name in (name for name in case.params if name in names):
             values.setdefault(name, []).append(case.params[name])
-    return {**values, **{name: [] for name in suite.settable if name not in values}}
+    return {**values, **{name: [] for name in benchmark.settable if name not in values}}
 
 
 def _why_none_takes(settings: Settings, declared: Mapping[str, Mapping[str, Any]]) -> str:
     by_names: dict[str, list[str]] = {}
-    for suite, names in declared.items():
-        by_names.setdefault(", ".join(names) or "none", []).append(suite)
+    for benchmark, names in declared.items():
+        by_names.setdefault(", ".join(names) or "none", []).append(benchmark)
     unknown = [name for name in settings if not any(name in names for names in declared.values())]
     what = f"the parameter {' or '.join(map(repr, unknown))}" if unknown else f"all of {', '.join(settings)}"
-    known = (f"\n  {', '.join(suites)}: {names}" for names, suites in by_names.items())
+    known = (f"\n  {', '.join(benchmarks)}: {names}" for names, benchmarks in by_names.items())
     return f"No chosen benchmark has {what}. They have:{''.join(known)}"
 
 
-def _sweep(suite: Benchmark, declared: Mapping[str, Sequence[Any]], settings: Settings) -> list[Params]:
-    axes = [[_parse(suite, name, text, declared[name]) for text in texts] for name, texts in settings.items()]
+def _sweep(benchmark: Benchmark, declared: Mapping[str, Sequence[Any]], settings: Settings) -> list[Params]:
+    axes = [[_parse(benchmark, name, text, declared[name]) for text in texts] for name, texts in settings.items()]
     return [dict(zip(settings, values, strict=True)) for values in itertools.product(*axes)]
 
 
-def _parse(suite: Benchmark, name: str, text: str, declared: Sequence[Any]) -> Any:
-    """A value must be of the kind that the benchmark's own are."""
+def _parse(benchmark: Benchmark, name: str, text: str, declared: Sequence[Any]) -> Any:
+    """Read a typed value, which must be of the kind that the benchmark's own are."""
     for known in declared:
         if str(known) == text:
             return known
-    value, kinds, most = value_of(text), set(map(type, declared)), _limit(suite, name, declared)
+    value, kinds, most = value_of(text), set(map(type, declared)), _limit(benchmark, name, declared)
     if not isinstance(most, int):
         value, fits, needed = text, text in most, _one_of(most, text)
     elif kinds == {int}:
@@ -102,7 +105,7 @@ def _parse(suite: Benchmark, name: str, text: str, declared: Sequence[Any]) -> A
     else:
         fits, needed = not isinstance(value, float) or math.isfinite(value), "finite"
     if not fits:
-        raise UserError(f"--set {name}={text}: for {suite.name}, {name} must be {needed}.")
+        raise UserError(f"--set {name}={text}: for {benchmark.name}, {name} must be {needed}.")
     return value
 
 
@@ -114,28 +117,10 @@ def _one_of(choices: Sequence[str], text: str) -> str:
     return f"one of the {len(choices)} that `mxbench list` shows, such as {', '.join(nearest)}"
 
 
-def _axis(suite: OrdinaryBenchmark, name: str) -> Sequence[str]:
-    return suite.entry["params"][suite.entry["param_names"].index(name)]
-
-
-def _limit(suite: Benchmark, name: str, declared: Sequence[Any]) -> int | Sequence[str]:
-    """As in `Benchmark.limits`. An ordinary benchmark's values may be objects, of which no other can be typed."""
-    if isinstance(suite, OrdinaryBenchmark):
-        holds_objects = any(value_of(text) == text for text in _axis(suite, name))
-        return list(dict.fromkeys(map(str, declared))) if holds_objects else LARGEST_NUMBER
-    if suite.finds_cases and set(map(type, declared)) == {str}:  # the framework has named all that there are
+def _limit(benchmark: Benchmark, name: str, declared: Sequence[Any]) -> int | Sequence[str]:
+    """Give the choices that a parameter has, or else its largest value."""
+    if benchmark.finds_cases and set(map(type, declared)) == {str}:  # the framework has named all that there are
         return list(dict.fromkeys(declared))
-    return suite.limits.get(name, list(TOLERANCES) if name == "dtype" else LARGEST_NUMBER)
-
-
-def _changed(suite: Benchmark, case: Case, values: Params) -> Case:
-    params = {**case.params, **values}
-    if not isinstance(suite, OrdinaryBenchmark):
-        return replace(suite.case(params), is_one_off=True)
-    reprs = tuple(
-        next((text for text in _axis(suite, name) if repr(value_of(text)) == repr(value)), repr(value))
-        if name in values
-        else own
-        for (name, value), own in zip(params.items(), case.axes, strict=True)
-    )
-    return Case(suite, params, reprs, is_one_off=True)
+    if (limit := benchmark.limit(name)) is not None:
+        return limit
+    return list(TOLERANCES) if name == "dtype" else LARGEST_NUMBER

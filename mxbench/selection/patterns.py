@@ -8,37 +8,39 @@ from ..core.benchmark import Benchmark, Case, Job
 from ..core.errors import UserError
 
 
-def select(suites: Sequence[Benchmark], size: str, patterns: Sequence[str] = (), strict: bool = False) -> list[Job]:
+def select(benchmarks: Sequence[Benchmark], size: str, patterns: Sequence[str] = (), strict: bool = False) -> list[Job]:
     """The jobs in which a pattern is found, in `suite.series` or in asv's `suite.series('case')`.
 
     A pattern that matches nothing, where another does, gets a warning. With `strict`, for commands whose success
     vouches for all that was asked, it is an error.
     """
-    jobs = matching(suites, size, patterns or [""])
-    if unmatched := [pattern for pattern in patterns or [""] if not matching(suites, size, [pattern])]:
+    jobs = matching(benchmarks, size, patterns or [""])
+    if unmatched := [pattern for pattern in patterns or [""] if not matching(benchmarks, size, [pattern])]:
         quoted = " or ".join(f"'{pattern}'" for pattern in unmatched)
-        message = f"No benchmark matches {quoted} at size {size}. {_remedy(suites, unmatched)}"
+        message = f"No benchmark matches {quoted} at size {size}. {_remedy(benchmarks, unmatched)}"
         if strict or not jobs:
             raise UserError(message)
         console.warn(message)
-    if faults := [job.case.suite.fault for job in jobs if job.case.suite.fault]:
+    if faults := [job.case.benchmark.fault for job in jobs if job.case.benchmark.fault]:
         raise UserError(faults[0])
     return jobs
 
 
-def asks_for(pattern: str, suite: Benchmark) -> bool:
+def asks_for(pattern: str, benchmark: Benchmark) -> bool:
     """Whether the pattern applies to the suite at all. One of hundreds of cases is not to be caught by `-b forward`."""
-    return not (suite.finds_cases or suite.only_by_name) or suite.name in pattern
+    return not (benchmark.finds_cases or benchmark.only_by_name) or benchmark.name in pattern
 
 
-def _remedy(suites: Sequence[Benchmark], unmatched: Sequence[str]) -> str:
-    if matching(suites, "full", unmatched):
+def _remedy(benchmarks: Sequence[Benchmark], unmatched: Sequence[str]) -> str:
+    if matching(benchmarks, "full", unmatched):
         return "It does with --size full."
-    unasked = [suite.name for suite in suites if not all(asks_for(pattern, suite) for pattern in unmatched)]
+    unasked = [
+        benchmark.name for benchmark in benchmarks if not all(asks_for(pattern, benchmark) for pattern in unmatched)
+    ]
     return "`mxbench list` shows the names." + "".join(f" For {name}, spell that name out." for name in unasked)
 
 
-def matching(suites: Sequence[Benchmark], size: str, patterns: Sequence[str]) -> list[Job]:
+def matching(benchmarks: Sequence[Benchmark], size: str, patterns: Sequence[str]) -> list[Job]:
     """Find the jobs in which any of the patterns is found. There may be none."""
     try:
         compiled = [re.compile(pattern) for pattern in patterns]
@@ -47,15 +49,15 @@ def matching(suites: Sequence[Benchmark], size: str, patterns: Sequence[str]) ->
 
     def is_found(pattern: re.Pattern[str], case: Case, series: str) -> bool:
         """Search asv's spellings of the name, and ours too for a pattern that names a parameter, as in size=10."""
-        name = case.benchmark(series)
+        name = case.metric(series).name
         names = [name, f"{name}({', '.join(case.axes)})"]
         if re.search(r"\w=", pattern.pattern):
             names.append(f"{name}({case.label})")
-        return asks_for(pattern.pattern, case.suite) and any(map(pattern.search, names))
+        return asks_for(pattern.pattern, case.benchmark) and any(map(pattern.search, names))
 
     def wanted(case: Case, series: str) -> bool:
         return any(is_found(pattern, case, series) for pattern in compiled)
 
-    cases = [case for suite in suites for case in suite.cases(size)]
-    jobs = [Job(case, [series for series in case.suite.series if wanted(case, series)]) for case in cases]
+    cases = [case for benchmark in benchmarks for case in benchmark.cases(size)]
+    jobs = [Job(case, [series for series in case.benchmark.series if wanted(case, series)]) for case in cases]
     return [job for job in jobs if job.series]

@@ -1,19 +1,18 @@
 """The checks. Each function makes one or more, which share their measurements."""
 
 import math
-import random
 import shutil
 import statistics
 import tempfile
 import time
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..compare.rule import INCONCLUSIVE, REGRESSED, UNCHANGED, interval
-from ..compare.running import compare
-from ..compare.schedule import Rules
-from ..compare.sides import Side
+from ..compare.gate import compare
+from ..compare.stopping import Rules
+from ..compare.verdict import INCONCLUSIVE, REGRESSED, UNCHANGED, interval
 from ..core.benchmark import Job
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK
 from ..core.reason import Reason
@@ -21,6 +20,8 @@ from ..core.units import readable
 from ..machine.device import short_id
 from ..sampling.memory import peak_memory
 from ..sampling.peaks import MATRIX_WORKLOADS
+from ..sampling.scheduler import Experiment, Scheduler, StoppingRule
+from ..sampling.target import Target
 from ..sampling.workers import Fault
 from ..subject.code import Code
 from ..worker import bare
@@ -72,31 +73,48 @@ def memory(workload: KnownWorkload) -> list[Check]:
 
 
 def times(workload: KnownWorkload) -> list[Check]:
-    """The three measurements take turns until their ratios are clear, since a machine's speed drifts."""
-    measures: list[Callable[[], dict[str, float]]] = [
-        lambda: workload.bare(BARE_SECONDS),
-        lambda: {"once": workload.reported()},
-        lambda: {"twice": workload.reported(2 * PRODUCTS)},
+    """Have three measurements take turns until their ratios are clear, since a machine's speed drifts."""
+    clocks = [
+        _Clock("the bare loop", lambda: workload.bare(BARE_SECONDS)),
+        _Clock("the instrument", lambda: {"once": workload.reported()}),
+        _Clock("twice the work", lambda: {"twice": workload.reported(2 * PRODUCTS)}),
     ]
-    rounds: list[dict[str, float]] = []
-    deadline = time.monotonic() + MOST_TIMING_SECONDS
-    while True:
-        random.shuffle(measures)
-        rounds.append({key: seconds for measure in measures for key, seconds in measure().items()})
-        if len(rounds) < FEWEST_ROUNDS:
-            continue
-        ratios = [
-            _Ratio("time", 1, [each["once"] / each["clock"] for each in rounds]),
-            _Ratio("scaling", 2, [each["twice"] / each["once"] for each in rounds]),
-        ]
-        if workload.has_cuda_events:
-            ratios.append(_Ratio("cuda_events", 1, [each["once"] / each["events"] for each in rounds]))
-        if len(rounds) < ROUNDS_TO_FAIL and any(ratio.is_wrong for ratio in ratios):
-            continue
-        if all(ratio.is_clear for ratio in ratios) or time.monotonic() > deadline:
-            break
+    Scheduler(clocks).run(_UntilClear())
     no_events = Check("cuda_events", NOT_AVAILABLE, None, "it needs PyTorch on a card")
-    return [ratio.check() for ratio in ratios] + ([] if workload.has_cuda_events else [no_events])
+    return [ratio.check() for ratio in _ratios(clocks)] + ([] if workload.has_cuda_events else [no_events])
+
+
+class _Clock(Experiment):
+    """One way of timing the workload. Each round gives some seconds, by name."""
+
+    def __init__(self, label: str, measure: Callable[[], dict[str, float]]) -> None:
+        super().__init__(label)
+        self._measure, self.readings = measure, list[dict[str, float]]()
+
+    def take_round(self) -> None:
+        self.readings.append(self._measure())
+
+
+class _UntilClear(StoppingRule[_Clock]):
+    def due(self, experiments: Sequence[_Clock]) -> list[_Clock]:
+        rounds = len(experiments[0].readings)
+        if rounds < FEWEST_ROUNDS or (rounds < ROUNDS_TO_FAIL and any(each.is_wrong for each in _ratios(experiments))):
+            return list(experiments)
+        has_time = sum(each.spent for each in experiments) < MOST_TIMING_SECONDS
+        return list(experiments) if has_time and not all(each.is_clear for each in _ratios(experiments)) else []
+
+    def rounds_left(self, experiment: _Clock) -> float:
+        return max(0, FEWEST_ROUNDS - len(experiment.readings))
+
+
+def _ratios(clocks: Sequence[_Clock]) -> list["_Ratio"]:
+    rounds = [ChainMap(*readings) for readings in zip(*(clock.readings for clock in clocks), strict=True)]
+    wanted = [("time", 1, "once", "clock"), ("scaling", 2, "twice", "once"), ("cuda_events", 1, "once", "events")]
+    return [
+        _Ratio(name, expected, [each[of] / each[over] for each in rounds])
+        for name, expected, of, over in wanted
+        if over in rounds[0]
+    ]
 
 
 class _Ratio:
@@ -125,11 +143,10 @@ def _gate(name: str, workload: KnownWorkload, extra_products: int, right: str) -
     with tempfile.TemporaryDirectory() as head:
         shutil.copytree(MATRIX_WORKLOADS.models, head, dirs_exist_ok=True)
         Path(head, "__init__.py").write_text(f"EXTRA_PRODUCTS = {extra_products}\n")
-        sides = Side("base", workload.launcher, MATRIX_WORKLOADS), Side("head", workload.launcher, Code(Path(head)))
+        sides = Target(workload.launcher, MATRIX_WORKLOADS, "base"), Target(workload.launcher, Code(Path(head)), "head")
         (case,) = compare(sides, [Job(workload.case(), ["forward"])], GATE).cases
-    verdict = case["verdict"]
-    status = OK if verdict == right else INCONCLUSIVE if verdict == INCONCLUSIVE else FAILED
-    measured = f"{verdict}, at {case['ratio']:.3f}" if case["ratio"] else f"{verdict}: {case['note']}"
+    status = OK if case.verdict == right else INCONCLUSIVE if case.verdict == INCONCLUSIVE else FAILED
+    measured = f"{case.verdict}, at {case.ratio:.3f}" if case.ratio else f"{case.verdict}: {case.note}"
     return Check(name, status, f"{right}, at {1 + extra_products / PRODUCTS:g}", measured)
 
 

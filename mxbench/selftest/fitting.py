@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from ..core.benchmark import Case, Job, ModuleBenchmark
 from ..sampling.launcher import Launcher
 from ..sampling.peaks import MATRIX_WORKLOADS
-from ..sampling.rounds import measure_once
+from ..sampling.precision import measure_once
+from ..sampling.target import Target
 from ..worker import bare
 
 PRODUCTS = 10
@@ -37,20 +38,20 @@ class KnownWorkload:
 
     def case(self, products: int = PRODUCTS, held_bytes: int = 0) -> Case:
         arguments = {"framework": self.framework, "held_bytes": held_bytes}
-        suite = ModuleBenchmark(
+        benchmark = ModuleBenchmark(
             "products", 1, [], arguments=arguments, framework=self.framework, trains=False, audit="off"
         )
-        return Case(suite, {"size": self.size, "products": products})
+        return Case(benchmark, {"size": self.size, "products": products})
 
     def reported(self, products: int = PRODUCTS) -> float:
-        """Seconds a step, from one of the instrument's rounds."""
+        """Give the seconds of a step, from one of the instrument's rounds."""
         return self._measured(self.case(products), "forward")
 
     def joules(self) -> float:
         return self._measured(self.case(), "energy")
 
     def _measured(self, case: Case, series: str) -> float:
-        return measure_once(self.launcher, Job(case, [series]), MATRIX_WORKLOADS).value(series)
+        return measure_once(Target(self.launcher, MATRIX_WORKLOADS), Job(case, [series])).value(series)
 
     def bare(self, seconds: float) -> dict[str, float]:
         with self.launcher.built(self.case(), MATRIX_WORKLOADS) as worker:

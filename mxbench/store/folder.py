@@ -151,13 +151,13 @@ def read_listed(results: Path) -> dict[str, Mapping[str, Any]]:
     return {}
 
 
-def save_benchmarks(results: Path, suites: Sequence[Benchmark], only: str | None = None) -> None:
+def save_benchmarks(results: Path, benchmarks: Sequence[Benchmark], only: str | None = None) -> None:
     """Benchmarks and cases that only the stored list has stay in it: asv shows nothing that it lacks.
-    `only` names one series in place of the suites' own."""
+    `only` names one series in place of the benchmarks' own."""
     path = results / "benchmarks.json"
     listed = _read_before_writing(path, _read_list, is_due=True) or {"version": BENCHMARKS_FORMAT}
-    for suite in (suite for suite in suites if not suite.fault and (suite.small or not suite.finds_cases)):
-        for entry in map(suite.asv_entry, [only] if only else suite.series):
+    for benchmark in (each for each in benchmarks if not each.fault and (each.small or not each.finds_cases)):
+        for entry in map(benchmark.asv_entry, [only] if only else benchmark.series):
             old: Any = listed.get(entry["name"])
             if (
                 _is_entry(old)

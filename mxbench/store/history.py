@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.benchmark import value_of
+from ..core.case_names import value_of
 from ..core.direction import Direction, stored_direction
 from ..core.errors import UserError, explain
 from ..core.measurement import Measurement

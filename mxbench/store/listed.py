@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..core.benchmark import case_name, case_names, exact_values, plain_label
+from ..core.case_names import case_name, case_names, exact_values, plain_label
 from ..core.direction import Direction, stored_direction
 from ..core.measurement import Measurement
 from . import folder

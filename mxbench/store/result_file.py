@@ -19,9 +19,10 @@ from typing import Any
 
 from asv.results import get_filename
 
-from ..core.benchmark import UNITS, case_name, case_names
+from ..core.case_names import case_name, case_names
 from ..core.errors import UserError
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
+from ..core.metric import METRICS
 from ..core.privacy import public_facts, with_public_names
 from ..subject.git import Revision
 from . import rows
@@ -406,4 +407,6 @@ def _usual_unit(benchmark: str) -> str:
     last = benchmark.rpartition(".")[2].lower()
     if last.startswith(("mem", "peakmem")):
         return "bytes"
-    return "unit" if last.startswith("track") else UNITS.get(last, "seconds")
+    if last in METRICS:
+        return METRICS[last].unit
+    return "unit" if last.startswith("track") else "seconds"

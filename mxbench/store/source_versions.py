@@ -32,14 +32,14 @@ SOURCE_DIGITS = 12
 MOST_COMBINATIONS = 200_000  # of the texts of a class and of its bases
 
 
-def with_stored_versions(suites: Sequence[Benchmark], results: Path, benchmarks: Path) -> list[Benchmark]:
+def with_stored_versions(benchmarks: Sequence[Benchmark], results: Path, benchmark_folder: Path) -> list[Benchmark]:
     """Give each `Steps` that declares no version the one under which its code's results are stored."""
-    search = _Search(results, benchmarks)
+    search = _Search(results, benchmark_folder)
     return [
-        replace(suite, version=search.version(suite))
-        if isinstance(suite, ClassBenchmark) and suite.code_hash
-        else suite
-        for suite in suites
+        replace(benchmark, version=search.version(benchmark))
+        if isinstance(benchmark, ClassBenchmark) and benchmark.code_hash
+        else benchmark
+        for benchmark in benchmarks
     ]
 
 
@@ -47,32 +47,32 @@ class _Search:
     def __init__(self, results: Path, benchmarks: Path) -> None:
         self._results, self._benchmarks = results, benchmarks
 
-    def version(self, suite: ClassBenchmark) -> str:
-        entry = self._listed.get(suite.stored_name("forward"), {})
+    def version(self, benchmark: ClassBenchmark) -> str:
+        entry = self._listed.get(benchmark.metric("forward").name, {})
         listed = str(entry.get("version", "")).partition(".")[2]
-        if entry.get("code_hash") == suite.code_hash:
+        if entry.get("code_hash") == benchmark.code_hash:
             return listed
-        if suite.code_hash in self._stored or not any(len(each) == SOURCE_DIGITS for each in self._stored):
-            return suite.code_hash
-        present = _read([Path(file) for file, _ in suite.defined_in])
-        proved = self._code_hashes(suite, present)
-        if suite.code_hash not in proved.values():
-            proved = self._code_hashes(suite, [*present, *self._past_sources])
-        continued = [version for version, code in proved.items() if code == suite.code_hash]
+        if benchmark.code_hash in self._stored or not any(len(each) == SOURCE_DIGITS for each in self._stored):
+            return benchmark.code_hash
+        present = _read([Path(file) for file, _ in benchmark.defined_in])
+        proved = self._code_hashes(benchmark, present)
+        if benchmark.code_hash not in proved.values():
+            proved = self._code_hashes(benchmark, [*present, *self._past_sources])
+        continued = [version for version, code in proved.items() if code == benchmark.code_hash]
         if continued:
             return listed if listed in continued else continued[0]
         if len(listed) == SOURCE_DIGITS and listed in self._stored - proved.keys() and "code_hash" not in entry:
             console.warn(
-                f"{suite.name} starts a new series, since git's history lacks the code that its results were measured "
+                f"{benchmark.name} starts a new series, since git's history lacks the code that its results were measured "
                 f'with. If it still measures the same, set version = "{listed}" on it.'
             )
-        return suite.code_hash
+        return benchmark.code_hash
 
-    def _code_hashes(self, suite: ClassBenchmark, sources: Sequence[str]) -> dict[str, str]:
+    def _code_hashes(self, benchmark: ClassBenchmark, sources: Sequence[str]) -> dict[str, str]:
         """Find the code hash of each stored version that these sources account for, the newest first."""
         found = {}
         for style in itertools.product((True, False), repeat=2):
-            texts = [dict(_texts(sources, name, *style)) for _, name in suite.defined_in]
+            texts = [dict(_texts(sources, name, *style)) for _, name in benchmark.defined_in]
             for chosen in itertools.islice(itertools.product(*texts), MOST_COMBINATIONS):
                 version = hashlib.sha256("".join(chosen).encode()).hexdigest()[:SOURCE_DIGITS]
                 if version in self._stored and version not in found:

@@ -1,19 +1,24 @@
 """The gate's stored verdicts: a JSON file for each commit, beside its results, under a name that asv passes over."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any
+
+import msgspec
 
 from ..core.direction import DECLARE, Direction, is_worse
 from . import folder
 from .files import Damaged, read_json, set_aside, write_json
-from .shape import LAST_DATE, is_amount, require
+from .shape import LAST_DATE
 
 FORMAT = 1
 SUFFIX = ".verdicts"
 REGRESSED, IMPROVED, UNCHANGED, INCONCLUSIVE = "regressed", "improved", "unchanged", "inconclusive"
 DECIDED = REGRESSED, IMPROVED, UNCHANGED
+
+Amount = Annotated[float, msgspec.Meta(gt=-1e300, lt=1e300)]
+Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e300)]
 
 
 @dataclass(frozen=True)
@@ -21,17 +26,17 @@ class Rise:
     """An operator or a layer, in one profiled step of each side."""
 
     name: str
-    base: float
-    head: float
-    base_calls: float | None
-    head_calls: float | None
+    base: Amount
+    head: Amount
+    base_calls: Amount | None
+    head_calls: Amount | None
 
 
 @dataclass(frozen=True)
 class Verdict:
     commit: str
     subject: str
-    date: float  # in milliseconds
+    date: Annotated[float, msgspec.Meta(ge=0, le=LAST_DATE)]  # in milliseconds
     base_commit: str
     base_is_parent: bool
     environment: str
@@ -40,13 +45,13 @@ class Verdict:
     version: str
     unit: str
     verdict: str
-    threshold: float  # in percent
-    pairs: float
-    ratio: float | None
-    low: float | None
-    high: float | None
-    base: float | None
-    head: float | None
+    threshold: Amount  # in percent
+    pairs: int
+    ratio: Positive | None
+    low: Positive | None
+    high: Positive | None
+    base: Amount | None
+    head: Amount | None
     note: str
     settings: str  # under which it was gated
     # Of an explained regression
@@ -55,6 +60,10 @@ class Verdict:
     differences: Sequence[str] = ()
     # Which way the gate took to be better. With None it did not ask, and called every rise a regression.
     direction: Direction | None = None
+
+    def __post_init__(self) -> None:
+        if len({bound is None for bound in (self.low, self.ratio, self.high)}) > 1:
+            raise ValueError("the interval is misshapen")
 
     @property
     def series(self) -> tuple[str, str, str]:
@@ -98,41 +107,13 @@ def paths(machine_folder: Path) -> list[Path]:
 
 def load(path: Path) -> list[Verdict]:
     try:
-        return [_read(entry) for entry in read_json(path, FORMAT, whose="mxbench's")["verdicts"]]
-    except (LookupError, TypeError, ValueError) as error:
-        raise Damaged(f"it is not a file of verdicts ({type(error).__name__}: {error})") from error
-
-
-def _plain_fields(kind: type, entry: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that every entry has."""
-    values = {}
-    for field in (field for field in fields(kind) if field.default is MISSING):
-        value = values[field.name] = entry[field.name]
-        fits = isinstance(value, field.type) if field.type in (str, bool) else is_amount(value)
-        require(fits or (value is None and field.type == float | None), f'"{field.name}" is misshapen')
-    return values
-
-
-def _read(entry: Mapping[str, Any]) -> Verdict:
-    operators, layers = (
-        [Rise(**_plain_fields(Rise, row)) for row in entry.get(key, ())] for key in ("operators", "layers")
-    )
-    differences = entry.get("differences", [])
-    require(
-        isinstance(differences, list) and all(isinstance(d, str) for d in differences), '"differences" is misshapen'
-    )
-    direction = entry.get("direction")
-    require(direction in (None, *get_args(Direction)), '"direction" is misshapen')
-    explained: dict[str, Any] = {"operators": operators, "layers": layers, "differences": differences}
-    verdict = Verdict(**_plain_fields(Verdict, entry), **explained, direction=direction)
-    require(0 <= verdict.date <= LAST_DATE, '"date" is no date')
-    bounds = verdict.low, verdict.ratio, verdict.high
-    require(bounds == (None,) * 3 or all(bound and bound > 0 for bound in bounds), "the interval is misshapen")
-    return verdict
+        return msgspec.convert(read_json(path, FORMAT, whose="mxbench's").get("verdicts"), list[Verdict])
+    except msgspec.ValidationError as error:
+        raise Damaged(f"it is not a file of verdicts ({error})") from error
 
 
 def store(results: Path, machine: Mapping[str, str], new: Sequence[Verdict]) -> Path:
-    """`new` are of one commit. An inconclusive verdict does not replace a decided one."""
+    """Add verdicts on one commit to its file. An inconclusive verdict does not replace a decided one."""
     path = results / machine["machine"] / f"{new[0].commit[:8]}{SUFFIX}"
     try:
         old = load(path) if path.exists() else []

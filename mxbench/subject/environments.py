@@ -52,10 +52,10 @@ class Environment(abc.ABC):
 
     @abc.abstractmethod
     def prepare(self, revision: Revision | None) -> Code:
-        """None is the working tree."""
+        """Make a commit ready to run, or with None the working tree."""
 
     def why_skip(self, framework: str, alone: bool) -> str | None:
-        """With the remedy. `alone` is whether nothing else was asked for."""
+        """Say why a framework is to be skipped, with the remedy. `alone` is whether nothing else was asked for."""
         return None
 
     def environ(self) -> dict[str, str]:
@@ -76,15 +76,15 @@ class Environment(abc.ABC):
         return kept
 
     def further(self, number: int) -> "Environment":
-        """One that can hold another commit at the same time. `number` counts from 1."""
+        """Give one that can hold another commit at the same time. `number` counts from 1."""
         return self
 
-    def in_seat(self, seat: int) -> "Environment":
-        """One into which no other run in this folder installs. See `locks.share_checkout`."""
+    def for_run(self, run_number: int) -> "Environment":
+        """Give one into which no other run in this folder installs. See `locks.share_checkout`."""
         return self
 
     def on(self, device: Device) -> "Environment":
-        """For another device of the same kind."""
+        """Give the equal one for another device of the same kind."""
         return self
 
 
@@ -115,7 +115,7 @@ class Pinned(Environment):
         self.public = self._published(name + _suffix(self.variables))
 
     def python(self, framework: str) -> Path:
-        """Installs it if need be."""
+        """Give the interpreter that has a framework, and install it if need be."""
         if self.own:
             return self.own
         if framework == "onnxruntime":
@@ -154,9 +154,14 @@ class Built(Environment):
 
     installs = True
 
-    def __init__(self, project: Project, asv: Any, seat: int = 0) -> None:
+    def __init__(self, project: Project, asv: Any, run_number: int = 0) -> None:
         super().__init__(project, asv.requirements, asv.env_vars)
-        self._asv, self.public, self._folder, self._seat = asv, self._published(asv.name), Path(asv._path), seat
+        self._asv, self.public, self._folder, self._run_number = (
+            asv,
+            self._published(asv.name),
+            Path(asv._path),
+            run_number,
+        )
         self._failures: dict[str, BuildFailed] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -228,21 +233,21 @@ class Built(Environment):
         raise self._failures[commit]
 
     def further(self, number: int) -> "Built":
-        moved = self._moved(self._seat, {1: "second", 2: "third", 3: "fourth"}.get(number, f"place-{number + 1}"))
+        moved = self._moved(self._run_number, {1: "second", 2: "third", 3: "fourth"}.get(number, f"place-{number + 1}"))
         moved._asv._cache = self._asv._cache  # one build serves all
         return moved
 
-    def in_seat(self, seat: int) -> "Built":
-        return self if seat == self._seat else self._moved(seat, "")
+    def for_run(self, run_number: int) -> "Built":
+        return self if run_number == self._run_number else self._moved(run_number, "")
 
-    def _moved(self, seat: int, place: str) -> "Built":
+    def _moved(self, run_number: int, place: str) -> "Built":
         asv = copy.copy(self._asv)
         conf = copy.copy(self.project.config)
-        conf.env_dir = str(self.project.environments / (f"seat-{seat}" if seat else "") / place)
+        conf.env_dir = str(self.project.environments / (f"run-{run_number}" if run_number else "") / place)
         with config.as_asv_runs(self.project.root):
             asv_environment.Environment.__init__(asv, conf, asv.python, dict(asv.requirements), asv._tagged_env_vars)
         asv._base_requirements = self._asv._base_requirements
-        return Built(self.project, asv, seat)
+        return Built(self.project, asv, run_number)
 
 
 class Existing(Environment):

@@ -10,14 +10,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..core.benchmark import Benchmark, Case, FoundCases, OrdinaryBenchmark
+from ..core.benchmark import Benchmark, Case, FoundCases
 from ..core.direction import declared_direction
 from ..core.errors import BadInput
+from ..core.ordinary_benchmark import OrdinaryBenchmark
 from ..core.parameters import asv_names
 from ..suite import PassesParametersOn, Steps, arguments_of, found_cases
 from .faults import summary
+from .importing import importing_benchmarks, importing_workloads
 from .ordinary import benchmarks_that_load
-from .session import Folders, Session, importing_benchmarks, importing_workloads, load, steps_of
+from .session import Folders, Session, load
+from .steps import steps_of
 
 OWN_METHODS = Steps.time_forward, Steps.time_forward_backward, Steps.track_gpu_memory
 
@@ -54,7 +57,7 @@ def find_cases(session: Session, benchmark: Benchmark) -> FoundCases:
 
 
 def least_values(session: Session, cases: list[Case]) -> list[float]:
-    classes = [steps_of(session, case.suite) for case in cases]
+    classes = [steps_of(session, case.benchmark) for case in cases]
     return [steps.least_values(arguments_of(steps, case.params)) for steps, case in zip(classes, cases)]
 
 

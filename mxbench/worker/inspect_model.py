@@ -29,7 +29,7 @@ class Seen:
 def look(session: Session, step: str) -> Seen:
     """At the second call, since MXNet has faults that the first does not meet."""
     workload = session.workload
-    session.timer(step)(1)
+    session.runner.take_steps(step, 1)
     faults = ((name, int((~np.isfinite(value)).sum()), value.size) for name, value in run_step(session, step))
     not_finite = [f"{name} ({count:,} of {size:,} values)" for name, count, size in faults if count]
     variables = list(map(asdict, workload.variables))

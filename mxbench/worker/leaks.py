@@ -7,11 +7,10 @@ import ctypes
 import gc
 import os
 import sys
-import time
 
 from .frameworks import waiting
 from .procfs import children_of
-from .session import Session, sample
+from .session import Session
 
 CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7
 
@@ -26,17 +25,12 @@ def empty_pool(session: Session) -> None:
 
 def take_steps(session: Session, step: str, number: int) -> float:
     """Take exactly that many steps, each with the setup that asv would give it. Return the seconds of one."""
-    if not session.ordinary:
-        return sample(session, step, number)[0]
-    started = time.perf_counter()
-    for _ in range(number):
-        session.ordinary.next_call()()
-    return (time.perf_counter() - started) / number
+    return session.runner.take_steps(step, number)
 
 
-def set_up(session: Session) -> None:
-    """Prepare an ordinary benchmark's next call, for `call` to make."""
-    session.next_call = session.ordinary.next_call()
+def set_up(session: Session, step: str) -> None:
+    """Prepare the next call, for `call` to make."""
+    session.next_call = session.runner.next_call(step)
 
 
 def call(session: Session) -> None:

@@ -13,78 +13,35 @@ import os
 import pickle
 import random
 import re
+import statistics
 import tempfile
-import textwrap
-from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
+from ..core.benchmark import Case
 from ..core.errors import Missing, Skipped
 from ..core.parameters import asv_names, portable, unmasked
-from . import unawaited
+from . import timeraw, unawaited
 from .frameworks import loaded
-from .frameworks.waiting import __file__ as WAITING_FILE
-from .session import CLOCKS_SECONDS, Built, Session, buffer_output, importing_benchmarks
+from .importing import importing_benchmarks
+from .runner import Beginning, Earlier, Repeat, Runner, Warm
+from .session import Built, Session, buffer_output
+from .timing import CLOCKS_SECONDS
 
 CACHE_FILE = "cache.pickle"  # asv's name for it, in the folder where setup_cache ran
 PACING = ("warmup_time", "repeat", "sample_time")  # with which a benchmark says how it is to be sampled
+OVERRIDDEN = (*PACING, "number", "min_run_count")
 ASV_WARM_UP_SECONDS = 0.1
 SHORT_WARM_UP_SECONDS = 0.02  # which is enough if the call is by then as fast as in the case's fastest process so far
 AS_FAST = 1.1
-# A process takes samples for this long after its first, and this many at most. The other processes take the rest.
-SHARE_SECONDS, MOST_IN_A_SHARE = 0.015, 6
-# Has a timeraw_*'s interpreter say, as it ends, what it imported.
-RAW_PRELUDE = """
-import atexit, sys
-def _mxbench_report():
-    files = {{name: getattr(module, "__dict__", {{}}).get("__file__") for name, module in list(sys.modules.items())}}
-    with open("{path}", "w") as report:
-        report.write(ascii({{name: file for name, file in files.items() if isinstance(file, str)}}))
-atexit.register(_mxbench_report)
-"""
-# timeit runs the setup in the function that holds its clock, `_timer`. The path is in hex: asv does not escape it.
-RAW_CLOCK = """
-def _mxbench_clock(clock):
-    names = {{"__name__": "mxbench"}}
-    with open(bytes.fromhex("{path}"), "rb") as source:
-        exec(source.read(), names)
-    return names["raw_clock"](clock)
-_timer = _mxbench_clock(_timer)
-"""
+MANY = 10**6  # timings, where only the time limits them
 
 
-@dataclass(frozen=True)
-class Result:
-    samples: list[float]
-    number: int = 1
-    is_sampled: bool = True  # False for a benchmark that gives one number
-    file_bytes: int = 0  # of the process's resident memory, as that number was taken
-
-
-@dataclass(frozen=True)
-class Repeat:
-    """How many samples asv takes in one process."""
-
-    fewest: int
-    most: int
-    seconds: float  # after which it stops, once it has the fewest
-
-
-@dataclass(frozen=True)
-class FirstSample:
-    """What a benchmark gave straight after asv's warm-up."""
-
-    seconds: float
-    calls: int
-    repeat: Repeat | None  # None where the benchmark leaves its sampling to us
-    is_warm: bool  # False for a benchmark that asks for no warm-up
-
-
-class Ordinary:
-    def __init__(self, benchmark: Any) -> None:
+class OrdinaryRunner(Runner):
+    def __init__(self, benchmark: Any, is_on_a_card: bool) -> None:
         unawaited.refuse_lazy([benchmark.func, *benchmark._setups, *benchmark._teardowns])
-        self._benchmark, self._is_set_up = benchmark, True
+        self._benchmark, self._is_on_a_card, self._is_set_up = benchmark, is_on_a_card, True
         self._report = tempfile.TemporaryFile()  # noqa: SIM115
         unawaited.watch()
         with _skipping():
@@ -94,21 +51,20 @@ class Ordinary:
         self._is_timed = hasattr(benchmark, "benchmark_timing")
         self._is_raw = self._is_timed and not hasattr(benchmark, "timer")
         self._is_paced = any(hasattr(source, name) for source in benchmark._attr_sources for name in PACING)
-        self._attributes = {name: getattr(benchmark, name) for name in (*PACING, "number") if self._is_timed}
+        self._attributes = {name: getattr(benchmark, name) for name in OVERRIDDEN if self._is_timed}
         # The calls in a sample, or 0 where the caller may choose. Whether a setup must come before each call depends
         # on the release of asv_runner, and the warm-up shows it.
         self._number = self._attributes.get("number") or (1 if benchmark._setups else 0)
         if self._is_raw:
-            benchmark.func = _raw_and_waiting(benchmark.func, self._report.fileno())
+            benchmark.func = timeraw.with_a_waiting_clock(benchmark.func, self._report.fileno())
         elif self._is_timed:
             self._wait_with(benchmark.timer)
         else:
             benchmark.func = _waiting(benchmark.func)
 
     def _wait_with(self, clock: Callable[[], float]) -> None:
-        """timeit reads its clock once before the calls and once after them. So work that setup left queued is not
-        counted, and work that the calls left queued is."""
-
+        """Have the clock wait for the device. timeit reads it once before the calls and once after them, so work that
+        setup left queued is not counted, and work that the calls left queued is."""
         readings = itertools.count()
 
         def waiting_clock() -> float:
@@ -121,43 +77,75 @@ class Ordinary:
         self._benchmark._attr_sources.insert(0, type("Clock", (), {"timer": staticmethod(waiting_clock)}))
         self._benchmark.timer = waiting_clock
 
-    def run(self, **attributes: Any) -> Result:
+    def _run(self, **attributes: Any) -> Warm:
         """Do all that asv does in one process. `attributes` replace the benchmark's own for this once."""
         vars(self._benchmark).update(self._attributes, **attributes)
         with _skipping():
             result = self._benchmark.do_run()
         unawaited.check()
         if isinstance(result, dict) and {"samples", "number"} <= result.keys():
-            return Result([_number(sample) for sample in result["samples"]], int(result["number"] or 1))
-        return Result([_number(result)], is_sampled=False, file_bytes=_file_bytes())
+            timings = [_number(sample) for sample in result["samples"]]
+            return Warm(_readable(timings[-1]), int(result["number"] or 1), timings=timings, is_complete=True)
+        return Warm(0, 1, timings=[_number(result)], is_complete=True, is_one_number=True, file_bytes=_file_bytes())
 
-    def take_a_share(self, known: float) -> Result:
-        """Take this process's part of the samples that asv would take in two. A benchmark that says how it is sampled
-        gets asv's whole loop. `known` is the seconds of a warm call in an earlier process, or 0."""
-        if not self._is_timed or self._is_paced:
-            return self.run()
-        seconds = ASV_WARM_UP_SECONDS
-        if 0 < known < SHORT_WARM_UP_SECONDS:
-            is_warm = self._first_sample(SHORT_WARM_UP_SECONDS).samples[0] <= AS_FAST * known
-            seconds = 0 if is_warm else seconds - SHORT_WARM_UP_SECONDS
-        first = self._first_sample(seconds)
-        if first.number * first.samples[0] > SHARE_SECONDS:
-            return first
-        rest = self.run(warmup_time=0, number=first.number, repeat=(1, MOST_IN_A_SHARE, SHARE_SECONDS))
-        return Result([*first.samples, *rest.samples], first.number)
+    def begin(self, step: str, earlier: Earlier | None, takes_turns: bool) -> Beginning:
+        """Warm up as asv does. A benchmark that says how it is sampled gets asv's whole loop, if it has no turns."""
+        if not self._is_timed:
+            return Beginning(warm=self._run())
+        if self._is_paced and not takes_turns:
+            return Beginning(warm=self._run(number=self._own_number(earlier)))
+        return Beginning(warm=self.warm_up(step, earlier))
 
-    def _first_sample(self, warm_up_seconds: float) -> Result:
-        """Warm up and take one sample. With a shorter time limit, asv would return a warm-up call as the sample."""
-        return self.run(warmup_time=warm_up_seconds, repeat=(1, 1, self._repeat().seconds))
+    def warm_up(self, step: str, earlier: Earlier | None) -> Warm:
+        if not self._is_timed:
+            return self._run()
+        if earlier and not (self._is_paced or self._is_on_a_card):  # a card needs all of it, for its clocks
+            self._fix_the_number(earlier.number)
+            return Warm(self._warm_up_to(earlier), earlier.number)
+        seconds, repeat = self._attributes["warmup_time"], self._repeat()
+        if seconds < 0:
+            seconds = CLOCKS_SECONDS if self._is_on_a_card else ASV_WARM_UP_SECONDS
+        # With a shorter time limit, asv would return a warm-up call as the sample.
+        first = self._run(warmup_time=seconds, repeat=(1, 1, repeat.seconds), number=self._own_number(earlier))
+        self._fix_the_number(first.number)
+        return Warm(
+            first.seconds,
+            first.number,
+            timings=[first.seconds],
+            repeat=repeat if self._is_paced else None,
+            wants_no_warm_up=not seconds,
+        )
 
-    def warm_up(self, at_least: float) -> FirstSample:
-        """Run asv's loop as far as its first sample. `at_least` applies unless the benchmark has a warmup_time."""
-        repeat, seconds = self._repeat(), self._attributes["warmup_time"]
-        seconds = seconds if seconds >= 0 else max(at_least, ASV_WARM_UP_SECONDS)
-        result = self._first_sample(seconds)
-        is_fixed = self._is_paced or self._attributes["number"] or result.number == 1
-        self._number = result.number if is_fixed else 0
-        return FirstSample(_readable(result.samples[0]), result.number, repeat if self._is_paced else None, seconds > 0)
+    def _warm_up_to(self, earlier: Earlier) -> float:
+        """Call for as long as asv would, unless the call is sooner as fast as in the fastest process so far. Return the
+        seconds of a call. None of these calls counts, since they are chosen for being fast."""
+        end = perf_counter() + ASV_WARM_UP_SECONDS
+        timings = self._timings(earlier.number, MANY, SHORT_WARM_UP_SECONDS)
+        if _late(timings) > AS_FAST * earlier.fastest and perf_counter() < end:
+            timings = self._timings(earlier.number, MANY, end - perf_counter())
+        return _late(timings)
+
+    def _own_number(self, earlier: Earlier | None) -> int:
+        """Give the calls in a timing as the benchmark or its first process chose them, or 0 to have asv choose."""
+        return self._attributes["number"] or (earlier.number if earlier else 0)
+
+    def _fix_the_number(self, number: int) -> None:
+        """Hold later timings to this many calls, where the benchmark or its setup needs that."""
+        self._number = number if self._is_paced or self._attributes["number"] or number == 1 else 0
+
+    def time(self, step: str, number: int, count: int, within: float) -> list[float]:
+        if self._is_timed:
+            return self._timings(self._number or number, count, within)
+        return [self._seconds_of_a_run() for _ in range(count)]
+
+    def _seconds_of_a_run(self) -> float:
+        started = perf_counter()
+        self._run()
+        return perf_counter() - started
+
+    def _timings(self, number: int, count: int, within: float) -> list[float]:
+        taken = self._run(warmup_time=0, number=number, repeat=(1, count, within), min_run_count=0)
+        return list(map(_readable, taken.timings))
 
     def _repeat(self) -> Repeat:
         """Read `repeat` as asv does."""
@@ -168,20 +156,13 @@ class Ordinary:
             return Repeat(int(float(repeat)), int(float(repeat)), benchmark.timeout or 60)
         return Repeat(1, 5, 10) if benchmark.rounds > 1 else Repeat(1, 10, 20)
 
-    def time_calls(self, number: int) -> float:
-        """Give the seconds of a call, from one sample of `number` calls unless the benchmark needs another number."""
-        if self._is_timed:
-            return _readable(self.run(warmup_time=0, repeat=1, number=self._number or number).samples[0])
-        start = perf_counter()
-        self.run()
-        return perf_counter() - start
+    def take_steps(self, step: str, number: int) -> float:
+        started = perf_counter()
+        for _ in range(number):
+            self.next_call(step)()
+        return (perf_counter() - started) / number
 
-    def samples_in_a_row(self) -> list[float]:
-        """Take all of asv's samples, with no further warm-up."""
-        return list(map(_readable, self.run(warmup_time=0, number=self._number).samples))
-
-    def next_call(self) -> Callable[[], object]:
-        """One call and nothing else, after the setup that asv would give it."""
+    def next_call(self, step: str) -> Callable[[], object]:
         if self._is_raw:
             raise Skipped("a timeraw_* runs in interpreters of its own, which cannot be profiled")
         self._benchmark.redo_setup()
@@ -194,6 +175,9 @@ class Ordinary:
         return ast.literal_eval(self._report.read().decode() or "{}")
 
     def close(self) -> None:
+        self.tear_down()
+
+    def tear_down(self) -> None:
         if self._is_set_up:
             self._is_set_up = False
             self._benchmark.do_teardown()
@@ -243,24 +227,22 @@ def set_up_cache(session: Session, name: str, folder: str) -> None:
         Path(CACHE_FILE).write_bytes(pickle.dumps(benchmark.do_setup_cache()))
 
 
-def build(
-    session: Session, name: str, axes: tuple[str, ...], folder: str, attributes: Mapping[str, Any], is_one_off: bool
-) -> Built:
-    """`attributes` override the benchmark's own, as `asv run -a` does."""
+def build(session: Session, case: Case, attributes: Mapping[str, Any], folder: str) -> Built:
+    """Find the benchmark, give it the case's parameters and its cache, and run its setup."""
     os.chdir(folder)
     if session.random_state:
         random.setstate(session.random_state)
     gc.unfreeze()  # a benchmark that collects garbage is to meet what its parent has imported, as in asv
-    benchmark = _find(session, name, attributes)
+    benchmark = _find(session, case.benchmark.name, attributes)
     names = session.folders.places.shown(asv_names(benchmark))
     by_name = [
         {portable(text, axis): value for text, value in zip(axis, values)}
         for axis, values in zip(names, benchmark._params)
     ]
-    axes = tuple(map(unmasked, axes))
+    axes = tuple(map(unmasked, case.axes))
     keys = list(map(portable, axes, names))
     is_declared = [key in values for key, values in zip(keys, by_name)]
-    if len(axes) != len(by_name) or not (is_one_off or all(is_declared)):
+    if len(axes) != len(by_name) or not (case.is_one_off or all(is_declared)):
         raise Missing("the benchmark has no such parameters at this commit")
     benchmark._current_params = tuple(
         values[key] if key in values else ast.literal_eval(text) for text, key, values in zip(axes, keys, by_name)
@@ -269,33 +251,12 @@ def build(
     if cache is not None:
         getattr(benchmark, "set_cache", benchmark.insert_param)(cache)  # asv_runner has the first from 0.3
     try:
-        session.ordinary = Ordinary(benchmark)
+        session.runner = OrdinaryRunner(benchmark, session.device == "gpu")
     except Skipped:
         with contextlib.suppress(Exception):
             benchmark.do_teardown()  # as asv does
         raise
-    return Built()
-
-
-def run(session: Session) -> Result:
-    return session.ordinary.run()
-
-
-def take_a_share(session: Session, known: float) -> Result:
-    """Take this process's samples of the benchmark. On a card the warm-up is never shortened, for its clocks' sake."""
-    return session.ordinary.take_a_share(known if session.device == "cpu" else 0)
-
-
-def warm_up(session: Session) -> FirstSample:
-    return session.ordinary.warm_up(CLOCKS_SECONDS if session.device == "gpu" else 0)
-
-
-def samples_in_a_row(session: Session) -> list[float]:
-    return session.ordinary.samples_in_a_row()
-
-
-def tear_down(session: Session) -> None:
-    session.ordinary.close()
+    return Built(sets_up_each_call=True)
 
 
 @contextlib.contextmanager
@@ -311,6 +272,11 @@ def _skipping() -> Iterator[None]:
 def _file_bytes() -> int:
     found = re.search(rb"RssFile:\s+(\d+) kB", Path("/proc/self/status").read_bytes())
     return int(found[1]) * 1024 if found else 0
+
+
+def _late(timings: Sequence[float]) -> float:
+    """Give the median of the later half of a warm-up's timings."""
+    return statistics.median(timings[len(timings) // 2 :])
 
 
 def _readable(seconds: float) -> float:
@@ -332,17 +298,3 @@ def _waiting(function: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     return waiting
-
-
-def _raw_and_waiting(function: Callable[..., Any], report: int) -> Callable[..., tuple[str, str]]:
-    """A timeraw_* returns code for a fresh interpreter: a statement, and perhaps its setup. Our additions go in as
-    text, since an import of ours would load modules that the statement is to be timed importing."""
-    prelude = RAW_PRELUDE.format(path=f"/proc/{os.getpid()}/fd/{report}")
-    clock = RAW_CLOCK.format(path=os.fsencode(WAITING_FILE).hex())
-
-    def with_our_additions(*params: Any) -> tuple[str, str]:
-        code = function(*params)
-        statement, setup = map(textwrap.dedent, code if isinstance(code, tuple) else (code, ""))
-        return statement, f"{prelude}\n{setup}\n{clock}"
-
-    return with_our_additions

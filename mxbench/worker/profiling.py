@@ -29,8 +29,7 @@ def start(session: Session) -> None:
 
 
 def take_step(session: Session, step: str) -> None:
-    call = session.ordinary.next_call() if session.ordinary else lambda: session.timer(step)(1)
-    session.profiling.profiler.run(call)
+    session.profiling.profiler.run(session.runner.next_call(step))
 
 
 def watch_layers(session: Session) -> bool:

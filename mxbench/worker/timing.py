@@ -12,12 +12,14 @@ from .frameworks import Framework
 Timer = Callable[[int], float]
 
 SAMPLE_SECONDS = 0.005  # shorter steps are timed several in a row
+WARM_UP_SECONDS = 0.02  # at the least
+CLOCKS_SECONDS = 0.2  # a card needs this long under load to raise its clocks
 SETTLED = 0.03  # warm-up ends once the time falls by less than this
 WARM_UP_LIMIT_SECONDS = 3.0
 
 
 def timer(step: Callable[[], Mapping[str, Any]], framework: Framework) -> Timer:
-    """A function that runs a number of steps in a row, and returns the seconds that one took."""
+    """Make a function that runs a number of steps in a row, and returns the seconds that one took."""
     wait, drain = framework.wait, framework.drain
 
     def time_steps(number: int) -> float:
@@ -31,7 +33,7 @@ def timer(step: Callable[[], Mapping[str, Any]], framework: Framework) -> Timer:
 
 
 def queueing_share(step: Callable[[], Mapping[str, Any]], framework: Framework, clock: Callable[[], float]) -> float:
-    """Of one step's time, in which `clock` ran before the step returned."""
+    """Take a step, and return the share of its time for which `clock` ran before the step returned."""
     start, queueing_start = perf_counter(), clock()
     arrays = step()
     queueing = clock() - queueing_start

@@ -80,5 +80,5 @@ def against_saved(session: Session, steps: list[str], path: str, by_norm: bool) 
 def _third_calls(session: Session, steps: list[str]) -> Iterator[tuple[str, np.ndarray]]:
     """The third is the last that the audit of a timing takes for right."""
     for step in steps:
-        session.timer(step)(2)
+        session.runner.take_steps(step, 2)
         yield from ((f"{step}: {name}", value) for name, value in run_step(session, step))

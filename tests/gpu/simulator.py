@@ -51,6 +51,9 @@ def in_a_thread(function):
 class Simulated(Scratch):
     wrapper = ("bash", SIMGPU)  # anew for each command, since SIMGPU_DRIVER is compiled in
 
+    def __init__(self, path):
+        super().__init__(path, on_mxnet=True)
+
 
 class SimulatedSubject(Subject):
     """A user's repository, in whose benchmarks `from .driver import *` stands for a library that we do not know."""

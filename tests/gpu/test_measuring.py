@@ -10,7 +10,7 @@ from mxbench.core.benchmark import Case
 from mxbench.machine.device import choose_device
 from mxbench.sampling.gauges import DEVICE_WIDE
 from mxbench.sampling.launcher import Launcher
-from mxbench.selection.discovery import load_suites
+from mxbench.selection.discovery import load_benchmarks
 from mxbench.subject.project import Project
 from mxbench.worker import session
 from scripts.scratch import ROOT
@@ -18,7 +18,7 @@ from tests.scratch import wait_for
 
 from .simulator import CONTEXT, LARGE, LARGEST, MIB, SMALL, Simulated, by_series, card_warnings, last_timed, logged, mlp
 
-SUITES = {suite.name: suite for suite in load_suites(Project(ROOT))}
+SUITES = {benchmark.name: benchmark for benchmark in load_benchmarks(Project(ROOT))}
 
 
 def test_time_is_the_cards_busy_time_and_leaves_the_cold_start_out(scratch):

@@ -25,7 +25,7 @@ def cards(results):
     return {result["params"]["n"]: result["facts"]["card_id"] for result in results}
 
 
-def family_of_a_busy_station(process):
+def family_of_a_busy_slot(process):
     """An idle one has only its workers' parent under it."""
     families = ([station, *station.children(recursive=True)] for station in psutil.Process(process.pid).children())
     return next((family for family in families if len(family) > 2), None)
@@ -96,7 +96,7 @@ def test_killing_a_cards_process_loses_nothing_that_had_finished(scratch):
     wait_for(scratch.paths)
     before = scratch.stored()
     for _ in range(2):
-        family = wait_for(lambda: family_of_a_busy_station(process))
+        family = wait_for(lambda: family_of_a_busy_slot(process))
         family[0].kill()
         wait_for(lambda family=family: all(map(is_gone, family)))
     out, err = process.communicate(timeout=60)
@@ -183,6 +183,6 @@ def test_a_subject_that_is_built(scratch, tmp_path):
         wait_for(lambda: "Using" in other.stderr.readline())
         done = subject.mxbench("run", "-b", "track_factor", "--device", "gpu:1", "--json")
         assert "Waiting" not in done.stderr and json.loads(done.stdout)["results"][0]["value"] == 3
-        assert list(subject.path.glob(".asv/env/seat-1/*/bin/python"))
+        assert list(subject.path.glob(".asv/env/run-1/*/bin/python"))
     finally:
         other.kill()

@@ -1,24 +1,25 @@
 """One job of the gate: what both sides can run of it, whether they agree, and its pairs of processes."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
 
-from ..core.benchmark import VALUE, Case, Job, OrdinaryBenchmark
+from ..core.benchmark import Case, Job
 from ..core.reason import Reason
 from ..sampling.failures import held_back
 from ..sampling.memory import Peak
+from ..sampling.process_run import Participant
+from ..sampling.round import may_come_from_sharing
+from ..sampling.target import Sides, Target
 from ..sampling.workers import Fault
 from ..worker import reaching, session
-from .explaining import Explanation
 from .fairness import differing_data, with_its_own_benchmarks
 from .outputs import MATCH, NOT_CHECKED, Outputs, compare_outputs
 from .pairs import Turns, alternate, take_turns
-from .rule import Doubt, Pair
-from .schedule import Sampling
-from .sides import Side, Sides
+from .results import Explanation
+from .stopping import Rules, Sampling
+from .verdict import Doubt, Pair
 
 R = TypeVar("R")
 
@@ -33,42 +34,38 @@ WHY_ALTERNATE = {
 }
 
 
-@dataclass
-class Comparison:
-    job: Job
-    sides: Sides
-    outputs: Outputs = field(default_factory=lambda: Outputs(NOT_CHECKED))
-    lacking: dict[str, str] = field(default_factory=dict)  # why a series is n/a
-    new: set[str] = field(default_factory=set)  # those of them that only the head can run
-    shut_out: set[str] = field(default_factory=set)  # those that the base runs only with its own benchmark files
-    differing_data: list[str] = field(default_factory=list)  # the files that it reads, if the sides have other ones
-    fault: Fault | None = None
-    why_alternate: str = ""
-    is_examined: bool = False
-    is_alone: bool = False  # it met a fault in shared processes
-    pairs: list[Turns] = field(default_factory=list)
-    cold_starts: list[Sequence[float]] = field(default_factory=list)  # the base's and the head's
-    settled: dict[str, list[float]] = field(default_factory=dict)
-    memory: Sequence[Sequence[Peak]] | Fault | None = None  # the base's peaks and the head's
-    explanations: dict[str, Explanation] = field(default_factory=dict)  # by step
-
-    def __post_init__(self) -> None:
-        self.case = self.job.case  # as it is run: with no backward pass where a side has none
-        self._as_given = self.sides
-        base, head = self.sides = self.sides[0].for_suite(self.case.suite), self.sides[1].for_suite(self.case.suite)
+class PairedCase:
+    def __init__(self, job: Job, sides: Sides, rules: Rules) -> None:
+        benchmark = job.case.benchmark
+        self.job, self._as_given, self._rules = job, sides, rules
+        self.case = job.case  # as it is run: with no backward pass where a side has none
+        base, head = self.sides = sides[0].for_benchmark(benchmark), sides[1].for_benchmark(benchmark)
+        self.outputs = Outputs(NOT_CHECKED)
+        self.lacking: dict[str, str] = {}  # why a series is n/a
+        self.new: set[str] = set()  # those of them that only the head can run
+        self.shut_out: set[str] = set()  # those that the base runs only with its own benchmark files
+        self.differing_data: list[str] = []  # the files that it reads, if the sides have other ones
+        self.fault: Fault | None = None
+        self.why_alternate = ""
         if base.launcher.card and head.launcher.card and base.launcher.card.uuid == head.launcher.card.uuid:
             self.why_alternate = WHY_ALTERNATE[Reason.BUSY] if base.launcher.card.takes_one_process else ""
-
-    @property
-    def steps(self) -> list[str]:
-        """Those that were asked for."""
-        return [step for step in self.job.case.suite.steps if step in self.job.series]
+        self.is_examined = False
+        self.is_alone = False  # it met a fault in shared processes
+        self.pairs: list[Turns] = []
+        self.cold_starts: list[Sequence[float]] = []  # the base's and the head's
+        self.memory: Sequence[Sequence[Peak]] | Fault | None = None  # the base's peaks and the head's
+        self.explanations: dict[str, Explanation] = {}  # by step
+        shares, direction = (
+            (benchmark.framework, benchmark.shared_import),
+            job.case.metric(benchmark.main_step).direction,
+        )
+        self.sampling = Sampling(str(job.case), job.steps, self.run_pair, rules, shares, direction)
 
     @property
     def facts(self) -> Mapping[str, str]:
-        """The head's."""
+        """Give the head's facts."""
         launcher = self.sides[1].launcher
-        return {} if launcher.skips(self.case) else launcher.facts(self.case.suite.framework)
+        return {} if launcher.skips(self.case) else launcher.facts(self.case.benchmark.framework)
 
     @property
     def doubt(self) -> Doubt | None:
@@ -79,40 +76,39 @@ class Comparison:
 
     @property
     def judges_memory(self) -> bool:
-        suite = self.case.suite
         if not all(side.launcher.card for side in self.sides):
             return False
-        if isinstance(suite, OrdinaryBenchmark):
-            return not suite.is_raw and any(turns.uses_card for turns in self.pairs)
-        return "gpu_memory" in self.job.series
+        has_used_it = any(turns.runs[1].uses_card or turns.runs[0].uses_card for turns in self.pairs)
+        return "gpu_memory" in self.job.series or (has_used_it and "gpu_memory" in self.case.benchmark.unasked_series)
 
-    def examine(self, compares_outputs: bool, allow_missing: bool) -> None:
-        """Before any timing."""
-        self.is_examined = True
+    def examine(self) -> None:
+        """Find out, before any timing, which steps both sides can run and whether their outputs agree."""
+        self.is_examined, rules = True, self._rules
         if hint := next(filter(None, (side.launcher.skips(self.case) for side in self.sides)), None):
             self.lacking = dict.fromkeys(self.job.series, hint)
-            return
-        try:
-            self._check_the_remedy()
-            with held_back():  # a base that cannot run a new case is no failure
-                self._sharing(lambda sides: self._examine(sides, compares_outputs, allow_missing))
-        except Fault as fault:
-            self.fault = fault
+        else:
+            try:
+                self._check_the_remedy()
+                with held_back():  # a base that cannot run a new case is no failure
+                    self._sharing(lambda sides: self._examine(sides, rules.compares_outputs, rules.allow_missing))
+            except Fault as fault:
+                self.fault, self.sampling.is_stopped = fault, True
+        self.sampling.steps = [step for step in self.job.steps if step not in self.lacking]
 
     def _check_the_remedy(self) -> None:
         """Fail a head that runs only with a remedy for oneDNN, where the base needs none."""
-        suite, (base, head) = self.case.suite, self._as_given
-        has_a_remedy = suite.tries_remedies and self.sides[1].launcher is not head.launcher
-        if has_a_remedy and not base.launcher.find_remedy(suite, base.code):
+        benchmark, (base, head) = self.case.benchmark, self._as_given
+        has_a_remedy = benchmark.tries_remedies and self.sides[1].launcher is not head.launcher
+        if has_a_remedy and not base.launcher.find_remedy(benchmark, base.code):
             raise Fault(Reason.FAILED, "head: it runs only with other settings of oneDNN, and the base needs none")
 
     def _sharing(self, work: Callable[[Sides], R]) -> R:
-        """A case fails only on what it meets in fresh processes, with no idle one beside them."""
+        """Do work in the sides' shared processes. After a fault there, do it and all further work in fresh ones."""
         if not (self.is_alone or self.why_alternate) and all(side.can_share(self.case) for side in self.sides):
             try:
                 return work(self.sides)
             except Fault as fault:
-                if fault.reason == Reason.TIMEOUT:
+                if not may_come_from_sharing(fault, has_run_before=True):
                     raise
                 self.is_alone = True
         return work((self.sides[0].alone(), self.sides[1].alone()))
@@ -122,7 +118,7 @@ class Comparison:
         if not compares_outputs or self.job.is_lost:
             self._leave_out_what_lacks(sides, allow_missing)
             return
-        if not isinstance(self.case.suite, OrdinaryBenchmark):
+        if self.case.benchmark.has_outputs:
             sides = sides[0].exact(), sides[1].exact()
             for side in sides:
                 side.open(self.case)
@@ -146,7 +142,7 @@ class Comparison:
             is_certain = not sides[0].process and _lacking_steps(sides[0], self.case).keys() == in_base.keys()
             if not is_certain:  # a base that breaks only now and then, or only in a shared process, excuses nothing
                 raise broken
-        unlisted = dict.fromkeys(self.case.suite.steps, Fault(Reason.MISSING, "head: it does not list this case"))
+        unlisted = dict.fromkeys(self.case.benchmark.steps, Fault(Reason.MISSING, "head: it does not list this case"))
         in_head = unlisted if self.job.is_lost else _lacking_steps(sides[1], self.case, reached[1])
         for step, fault in in_head.items():
             if broken := _first_breakage([fault, in_base.get(step)]):
@@ -161,30 +157,15 @@ class Comparison:
         self.new = only_in_head - self.shut_out
         if allow_missing:
             self.shut_out = set()
-        if (main := self.case.suite.main_step) in self.lacking:
+        if (main := self.case.benchmark.main_step) in self.lacking:
             self.lacking["gpu_memory"] = self.lacking[main]
             for steps in (self.new, self.shut_out):
                 if main in steps:
                     steps.add("gpu_memory")
-            self.case = replace(self.case, suite=replace(self.case.suite, trains=False))
+            self.case = replace(self.case, benchmark=replace(self.case.benchmark, trains=False))
         return bool(self.lacking)
 
-    def sampling(self) -> Sampling:
-        steps = [step for step in self.steps if step not in self.lacking]
-        stopped = self.fault is not None or not self.is_examined
-        suite = self.case.suite
-        direction = suite.direction(suite.main_step)
-        return Sampling(
-            str(self.case),
-            steps,
-            self.run_pair,
-            stopped=stopped,
-            shares=(suite.framework, suite.shared_import),
-            direction=direction,
-        )
-
-    def run_pair(self, steps: Sequence[str]) -> tuple[Mapping[str, Pair], float] | None:
-        started = time.monotonic()
+    def run_pair(self, steps: Sequence[str]) -> Mapping[str, Pair] | None:
         try:
             turns = self._sharing(lambda sides: self._take_turns(sides, steps))
         except Fault as fault:
@@ -194,30 +175,34 @@ class Comparison:
             self.fault = fault
             return None
         self.pairs.append(turns)
-        self.cold_starts += [turns.cold] if turns.cold else []
-        return {step: turns.pair(step) for step in steps}, time.monotonic() - started
+        if turns.has("cold_start"):
+            self.cold_starts.append([turns.sample("cold_start", side).value for side in (0, 1)])
+        return {step: turns.pair(step) for step in steps}
 
     @property
     def leaves_out_file_pages(self) -> bool:
-        """Resident memory counts pages of the libraries' files, and how many depends on what the page cache holds of
-        each copy. Two installations of the same code were 10% apart in every pair."""
-        suite = self.case.suite
-        if not isinstance(suite, OrdinaryBenchmark) or suite.entry["type"] != "peakmemory":
+        """Tell whether the pages of the libraries' files are left out of resident memory. How many there are depends
+        on what the page cache holds of each copy: two installations of the same code were 10% apart in every pair."""
+        benchmark = self.case.benchmark
+        if not benchmark.counts_mapped_files:
             return False
-        return len({side.launcher.environment.python(suite.framework) for side in self.sides}) > 1
+        return len({side.launcher.environment.python(benchmark.framework) for side in self.sides}) > 1
 
     def _take_turns(self, sides: Sides, steps: Sequence[str]) -> Turns:
-        if self.why_alternate or VALUE in steps:
-            return alternate(sides, self.case, steps, self.leaves_out_file_pages)
-        is_first, cases = not self.pairs, [self.case] * 2
-        seeks_stalls = is_first or self.pairs[0].saw_a_stall
+        participants = [
+            Participant(side, self.case, steps, [turns.runs[place] for turns in self.pairs])
+            for place, side in enumerate(sides)
+        ]
+        if self.why_alternate or not self.case.benchmark.is_timed:
+            return alternate(participants, self.leaves_out_file_pages)
         is_stubborn = sides[0].launcher.card and len(self.pairs) >= QUICK_PAIRS
-        fewest = STUBBORN_TURNS if is_stubborn else 0
-        return take_turns(sides, cases, steps, fewest, audit=is_first, seeks_stalls=seeks_stalls, settled=self.settled)
+        seeks_stalls = not self.pairs or self.pairs[0].saw_a_stall
+        return take_turns(participants, STUBBORN_TURNS if is_stubborn else 0, seeks_stalls)
 
 
 def _may_be_a_lack(fault: Fault) -> bool:
-    """Code that lacks what a case needs may say so, or raise anything. Too little time, memory or card is no lack."""
+    """Tell whether code may lack what a case needs. It may say so, or raise anything, but too little time, memory or
+    card is no lack."""
     return fault.not_available or fault.reason == Reason.FAILED
 
 
@@ -225,15 +210,15 @@ def _first_breakage(faults: Iterable[Fault | None]) -> Fault | None:
     return next((fault for fault in faults if fault and not fault.not_available), None)
 
 
-def _steps_of_its_own(side: Side, case: Case) -> set[str]:
+def _steps_of_its_own(side: Target, case: Case) -> set[str]:
     """Find the steps that a side runs with its own commit's benchmark files. They are not new."""
     with with_its_own_benchmarks(side) as own:
-        return set(case.suite.steps) - _lacking_steps(own, case).keys() if own else set()
+        return set(case.benchmark.steps) - _lacking_steps(own, case).keys() if own else set()
 
 
-def _lacking_steps(side: Side, case: Case, reached: set[str] | None = None) -> dict[str, Fault]:
+def _lacking_steps(side: Target, case: Case, reached: set[str] | None = None) -> dict[str, Fault]:
     """Find the steps that this side cannot run, and why. The paths that it uses are added to `reached`."""
-    untried = case.suite.steps
+    untried = case.benchmark.steps
     try:
         with contextlib.ExitStack() as stack:
             worker = side.start(case, stack)

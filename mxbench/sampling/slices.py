@@ -9,19 +9,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
 
-from ..sampling.workers import Worker
 from ..worker import session
 from ..worker.procfs import is_running, threads_of
 from .pausing import Pause
+from .workers import Worker
 
 SLICE_SECONDS = 0.006
 SHORTEST_STEP_SECONDS = 0.03
 MOST_SLICES = 2000  # after which a step runs on unsliced, so that one that hangs meets its time limit
 
 
-def sliced_turn(workers: Sequence[Worker], pauses: Sequence[Pause], order: Sequence[int], step: str) -> list[float]:
+def sliced_turn(workers: Sequence[Worker], pauses: Sequence[Pause], step: str) -> list[float]:
     """Give the seconds of one step for each worker. The workers are stopped before and after."""
-    spent, running, slices = [0.0] * len(workers), list(order), 0
+    spent, running, slices = [0.0] * len(workers), list(range(len(workers))), 0
     for worker in workers:
         worker.begin(session.sample, step)
     while running:

@@ -1,4 +1,4 @@
-"""Stopping a side while the other one works. Its threads and processes would otherwise slow the other side too."""
+"""Stopping a worker while another works. Its threads and processes would otherwise slow the other one too."""
 
 import contextlib
 import os
@@ -16,20 +16,20 @@ class Pause:
 
     def __enter__(self) -> "Pause":
         self.find_descendants()
+        self.stop()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.resume()
 
     def find_descendants(self) -> None:
-        """Find the worker's descendants, even those that have left its process group, and stop them all."""
+        """Find the worker's descendants, even those that have left its process group."""
         unseen = [self._pid]
         while unseen:
             with contextlib.suppress(OSError):  # it has ended meanwhile
                 pid = unseen.pop()
                 self._groups.add(os.getpgid(pid))
                 unseen += children_of(pid)
-        self.stop()
 
     @contextlib.contextmanager
     def lifted(self) -> Iterator[None]:

@@ -1,0 +1,106 @@
+"""The gate's work in order: for each batch of cases their outputs, their times and their GPU memory."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..core.benchmark import Job
+from ..sampling.memory import Peak, peak_memory
+from ..sampling.scheduler import Outlook, Scheduler
+from ..sampling.sharing import SharedProcess
+from ..sampling.target import Sides, Target
+from ..sampling.workers import Fault
+from .explaining import explain
+from .findings import collect
+from .paired_case import PairedCase
+from .results import Findings
+from .stopping import Rules, SequentialTest, WithWhatIsLeft
+from .verdict import REGRESSED, UNCHANGED, judge_memory
+
+CASES_IN_A_BATCH = 12  # that share the rounds, and on a card their processes
+MEMORY_REPEATS = 3
+
+
+def compare(
+    sides: Sides, jobs: Sequence[Job], rules: Rules, report: Callable[[Outlook], object] | None = None
+) -> Findings:
+    """Gate the jobs on the sides' own device."""
+    rules = replace(rules, steps_in_all=max(rules.steps_in_all, sum(len(job.steps) for job in jobs)))
+    with contextlib.ExitStack() as stack:
+        base, head = (replace(s, process=stack.enter_context(contextlib.closing(SharedProcess()))) for s in sides)
+        cases = [PairedCase(job, (base, head), rules) for job in jobs]
+        _Gate((base, head), cases, rules, report).run()
+    return collect(cases, rules)
+
+
+class _Gate:
+    def __init__(
+        self, sides: Sides, cases: Sequence[PairedCase], rules: Rules, report: Callable[[Outlook], object] | None
+    ) -> None:
+        self._sides, self._rules, self._device = sides, rules, sides[1].launcher.device.kind
+        self._cases = sorted(cases, key=lambda each: each.case.benchmark.framework)
+        self._samplings = [each.sampling for each in self._cases]
+        self._scheduler = Scheduler(self._samplings, rules.deadline, report)
+
+    def run(self) -> None:
+        for start in range(0, len(self._cases), CASES_IN_A_BATCH):
+            self._run_batch(self._cases[start : start + CASES_IN_A_BATCH])
+        rule = WithWhatIsLeft(self._device, self._samplings, CASES_IN_A_BATCH)
+        self._scheduler.run(rule, after_round=self._end_processes)
+        for sampling in self._samplings:
+            sampling.conclude()
+        self._explain(self._cases)
+
+    def _run_batch(self, batch: Sequence[PairedCase]) -> None:
+        deadline = self._rules.deadline
+        steps_to_come = sum(len(each.job.steps) for each in self._cases if not each.is_examined)
+        for paired in batch:
+            if deadline.has_passed:
+                paired.sampling.is_stopped = True
+            else:
+                paired.examine()
+        self._end_processes()
+        rule = SequentialTest(self._device, share=deadline.seconds_left / max(1, steps_to_come))
+        self._scheduler.run(rule, [each.sampling for each in batch], after_round=self._end_processes)
+        self._explain(batch)
+        for paired in batch:
+            is_usable = paired.is_examined and not paired.fault and "gpu_memory" not in paired.lacking
+            if paired.judges_memory and is_usable and not deadline.has_passed:
+                self._measure_memory(paired)
+
+    def _explain(self, cases: Sequence[PairedCase]) -> None:
+        """Explain the regressions so far. It follows each batch, so that undecided cases do not use up its time."""
+        if not self._rules.explains:
+            return
+        for paired in cases:
+            for step, estimate in paired.sampling.estimates.items():
+                is_due = estimate.verdict == REGRESSED and step not in paired.explanations and not paired.fault
+                if is_due and not self._rules.deadline.has_passed:
+                    paired.explanations[step] = explain(paired.sides, paired.case, step, estimate.of_total)
+
+    def _measure_memory(self, paired: PairedCase) -> None:
+        """Measure both sides' peaks. They repeat almost exactly, so only those that differ, or that seem to grow, are
+        taken again."""
+        base: list[Peak] = []
+        head: list[Peak] = []
+        try:
+            for _ in range(MEMORY_REPEATS):
+                for peaks, side in zip((base, head), paired.sides, strict=True):
+                    peaks.append(_peak(side, paired))
+                paired.cold_starts.append([base[-1].cold_start, head[-1].cold_start])
+                verdict = judge_memory([base[0].bytes], [head[0].bytes], self._rules.threshold / 2).verdict
+                if verdict == UNCHANGED and not (base[0].leak or head[0].leak):
+                    break
+            paired.memory = base, head
+        except Fault as fault:
+            paired.memory = fault
+
+    def _end_processes(self) -> None:
+        for side in self._sides:
+            side.end_process()
+
+
+def _peak(side: Target, paired: PairedCase) -> Peak:
+    assert side.launcher.card
+    with side.blamed():
+        return peak_memory(side.launcher, side.launcher.card, paired.case, side.code)

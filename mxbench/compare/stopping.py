@@ -1,0 +1,148 @@
+"""When the gate stops giving a case further pairs of processes.
+
+In each round every undecided case gets one pair, until its budget is spent. Those that are still undecided then share
+what the others left.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..core.deadline import Deadline
+from ..core.direction import Direction
+from ..sampling.scheduler import Experiment, StoppingRule
+from .verdict import FEWEST_PAIRS, FEWEST_TO_PASS, Doubt, Estimate, Pair, is_on_course_to_pass, judge_step
+
+PAIRS_IN_A_BUDGET = 20  # by default, where the steps are too long for the plain budget to hold as many
+LARGEST_BUDGET_SECONDS = 300.0
+MOST_BUDGETS = 4  # that one case may take, with what the others left
+PAIRS_BEFORE_HASTE = FEWEST_TO_PASS  # where --max-time is short, deciding some cases is better than touching all
+USUAL_PAIRS = {"cpu": 12, "gpu": FEWEST_TO_PASS}  # for the estimate of the time left
+
+# It runs one pair of processes on these steps, and gives each step's log ratios, or None if the case cannot go on.
+RunPair = Callable[[Sequence[str]], Mapping[str, Pair] | None]
+
+
+@dataclass(frozen=True)
+class Rules:
+    threshold: float  # a fraction
+    budget: float  # seconds for each step of each case
+    allow_missing: bool = False
+    compares_outputs: bool = True
+    explains: bool = field(default=False, repr=False)  # each regression
+    budget_grows: bool = False  # with the length of a pair
+    deadline: Deadline = field(default_factory=Deadline, repr=False)
+    gates_to_follow: float = field(default=0, repr=False)  # in multiples of this one's size, for the estimate
+    # How many steps share the risk of a false alarm, where this gate judges only a part of them.
+    steps_in_all: int = field(default=1, repr=False)
+
+    def budget_for(self, steps: int, pair_seconds: float) -> float:
+        grown = min(PAIRS_IN_A_BUDGET * pair_seconds, LARGEST_BUDGET_SECONDS * steps) if self.budget_grows else 0
+        return max(self.budget * steps, grown)
+
+
+class Sampling(Experiment):
+    """The steps of one case. They share pairs of processes, and each has a budget and a verdict."""
+
+    def __init__(
+        self,
+        label: str,
+        steps: Sequence[str],
+        run_pair: RunPair,
+        rules: Rules,
+        shares: Hashable = None,
+        direction: Direction = "lower",
+    ) -> None:
+        super().__init__(label, shares)
+        self.steps, self._run_pair, self._rules, self._direction = steps, run_pair, rules, direction
+        self._pairs: dict[str, list[Pair]] = {}
+        self.estimates: dict[str, Estimate] = {}
+        self.is_stopped = False
+        self.lacks_only_pairs = False  # a step points to a verdict, and has too few of them for one
+
+    @property
+    def pending(self) -> list[str]:
+        return [] if self.is_stopped else [step for step in self.steps if step not in self.estimates]
+
+    @property
+    def count(self) -> int:
+        return len(self.durations)
+
+    @property
+    def pair_seconds(self) -> float:
+        return self.spent / max(1, self.count)
+
+    @property
+    def budget(self) -> float:
+        return self._rules.budget_for(len(self.steps), self.pair_seconds)
+
+    def take_round(self) -> None:
+        if (pairs := self._run_pair(self.pending)) is None:
+            self.is_stopped = True
+            return
+        doubts = []
+        for step, pair in pairs.items():
+            self._pairs.setdefault(step, []).append(pair)
+            if estimate := self._judge(step):
+                doubts.append(estimate.doubt)
+                if estimate.is_final:
+                    self.estimates[step] = estimate
+        if doubts:
+            on_course = (is_on_course_to_pass(self._pairs[step], self._rules.threshold) for step in self.pending)
+            self.lacks_only_pairs = Doubt.TOO_FEW_PAIRS in doubts or any(on_course)
+
+    def conclude(self) -> None:
+        """Give every undecided step an estimate, if it has the fewest pairs."""
+        for step in self.pending:
+            if self.count >= FEWEST_PAIRS and (estimate := self._judge(step, last=True)):
+                self.estimates[step] = estimate
+
+    def _judge(self, step: str, last: bool = False) -> Estimate | None:
+        return judge_step(self._pairs[step], self._rules.threshold, self._rules.steps_in_all, last, self._direction)
+
+
+class SequentialTest(StoppingRule[Sampling]):
+    """A case stops at its verdict, or when its budget is spent."""
+
+    def __init__(self, device: str, share: float = math.inf) -> None:
+        """`share` is the seconds for each step that --max-time can spare."""
+        self._usual_pairs, self._share = USUAL_PAIRS[device], share
+
+    def due(self, experiments: Sequence[Sampling]) -> list[Sampling]:
+        return sorted(filter(self._is_due, experiments), key=lambda each: each.spent)
+
+    def _is_due(self, sampling: Sampling) -> bool:
+        if not sampling.pending:
+            return False
+        is_hasty = sampling.count >= PAIRS_BEFORE_HASTE and sampling.spent > self._share * len(sampling.steps)
+        has_too_few = sampling.count < FEWEST_PAIRS or sampling.lacks_only_pairs
+        return has_too_few or (sampling.spent < sampling.budget and not is_hasty)
+
+    def rounds_left(self, experiment: Sampling) -> float:
+        """Expect the usual number of pairs, or else half as many again, within the budget."""
+        if not experiment.pending:
+            return 0
+        pairs = max(self._usual_pairs - experiment.count, math.ceil(experiment.count / 2))
+        rest = experiment.budget - experiment.spent if experiment.spent < experiment.budget else experiment.budget / 2
+        return min(pairs, rest / experiment.pair_seconds) if experiment.pair_seconds else pairs
+
+
+class WithWhatIsLeft(SequentialTest):
+    """The undecided cases share the budgets that the others have not used."""
+
+    def __init__(self, device: str, samplings: Sequence[Sampling], at_once: int) -> None:
+        super().__init__(device)
+        # A case whose fewest pairs overran its budget does not take that time from the others.
+        spare = sum(max(0.0, each.budget - each.spent) for each in samplings if not each.is_stopped)
+        self._end, self._at_once = sum(each.spent for each in samplings) + spare, at_once
+
+    def due(self, experiments: Sequence[Sampling]) -> list[Sampling]:
+        spent, due = sum(each.spent for each in experiments), []
+        for sampling in super().due(experiments)[: self._at_once]:
+            if spent < self._end:
+                due.append(sampling)
+                spent += sampling.pair_seconds
+        return due
+
+    def _is_due(self, sampling: Sampling) -> bool:
+        return bool(sampling.pending) and sampling.spent < MOST_BUDGETS * sampling.budget

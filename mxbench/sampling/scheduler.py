@@ -1,0 +1,162 @@
+"""Giving experiments round after round, for as long as a stopping rule asks and the time allows."""
+
+import abc
+import random
+import statistics
+import time
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from ..core import console
+from ..core.deadline import Deadline
+
+REPORT_SECONDS = 0.5
+
+T = TypeVar("T")
+
+
+class Experiment(abc.ABC):
+    """The cases and targets whose processes take turns in a round: in a gate, one case on both sides."""
+
+    def __init__(self, label: str, shares: Hashable = None, held_with: Hashable = None) -> None:
+        self.label = label
+        self.shares = shares  # is equal for experiments that can share a process or a parent
+        self.held_with = held_with or self  # is equal for those whose results are shown against each other
+        self.durations: list[float] = []  # the seconds of each of its rounds
+
+    @abc.abstractmethod
+    def take_round(self) -> None: ...
+
+    @property
+    def claim_to_a_fresh_process(self) -> int:
+        """Say how much it wants to be the first of those that share a process."""
+        return 0
+
+    @property
+    def spent(self) -> float:
+        return sum(self.durations)
+
+
+E = TypeVar("E", bound=Experiment)
+
+
+class StoppingRule(abc.ABC, Generic[E]):
+    @abc.abstractmethod
+    def due(self, experiments: Sequence[E]) -> list[E]:
+        """Choose those that are to get the next round, the most urgent first."""
+
+    @abc.abstractmethod
+    def rounds_left(self, experiment: E) -> float:
+        """Guess how many more rounds an experiment will take."""
+
+    def rounds_needed(self, experiment: E) -> int:
+        """Count the rounds that an experiment that is due must still get, for its next one to be of any use."""
+        return 1
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """How far some work has come."""
+
+    seconds_left: float
+    share_done: float  # of its experiments
+
+
+class Scheduler(Generic[E]):
+    def __init__(
+        self,
+        experiments: Sequence[E],
+        deadline: Deadline | None = None,
+        report: Callable[[Outlook], object] | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`experiments` are all that it will be given, so that the outlook which it reports covers them."""
+        self._experiments, self._deadline, self._report = experiments, deadline or Deadline(), report
+        self._clock, self._started, self._reported = clock, clock(), -REPORT_SECONDS
+
+    def run(
+        self,
+        rule: StoppingRule[E],
+        among: Sequence[E] | None = None,
+        after_each: Callable[[], object] = lambda: None,
+        after_round: Callable[[], object] = lambda: None,
+    ) -> None:
+        experiments = self._experiments if among is None else among
+        while due := self._that_fit(rule.due(experiments), rule):
+            for experiment in in_a_random_order(due):
+                if experiment not in self._that_fit(due, rule):  # by what the round has taken so far
+                    continue
+                started = self._clock()
+                experiment.take_round()
+                experiment.durations.append(self._clock() - started)
+                console.log.debug(
+                    "Round %d of %s took %.2f s.", len(experiment.durations), experiment.label, experiment.durations[-1]
+                )
+                after_each()
+                self._report_now_and_then(rule)
+            after_round()
+
+    def _that_fit(self, due: list[E], rule: StoppingRule[E]) -> list[E]:
+        """Keep the experiments that the time left can bring to a result. If there are none, keep the first that it
+        holds a round for, since a later run can go on from its samples."""
+        if not self._deadline.is_set:
+            return due
+        left, usual = self._deadline.seconds_left, self._usual_round()
+        kept: list[E] = []
+        groups = grouped(due, lambda each: each.held_with)
+        for group in groups:
+            needed = sum(rule.rounds_needed(each) * (_later_round(each) or usual) for each in group)
+            if needed < left:
+                kept, left = kept + group, left - needed
+        with_a_round = (group for group in groups if sum(_later_round(each) or usual for each in group) < left)
+        return kept or next(with_a_round, [])
+
+    def _usual_round(self) -> float:
+        return statistics.fmean([_later_round(each) for each in self._experiments if each.durations] or [0])
+
+    def _report_now_and_then(self, rule: StoppingRule[E]) -> None:
+        """Estimate the time left from the rounds so far. A first round is too unlike the others to tell it."""
+        if not self._report or self._clock() - self._reported < REPORT_SECONDS:
+            return
+        begun = [each for each in self._experiments if each.durations]
+        rounds = [rule.rounds_left(each) for each in self._experiments]
+        later = [_later_round(each) for each in begun if each.durations[1:] or not rule.rounds_left(each)]
+        if not later:
+            return
+        usual = statistics.fmean(later)
+        seconds = sum(
+            count * (_later_round(each) if each.durations[1:] else usual)
+            for each, count in zip(self._experiments, rounds, strict=True)
+        )
+        # What a first round takes beyond a later one, and all that is done between the rounds, comes once for each.
+        once = self._clock() - self._started - sum(each.spent for each in begun)
+        once += sum(each.durations[0] - _later_round(each) for each in begun)
+        unbegun = sum(bool(count) and not each.durations for each, count in zip(self._experiments, rounds, strict=True))
+        self._reported = self._clock()
+        self._report(Outlook(seconds + max(0, once) / len(begun) * unbegun, rounds.count(0) / len(rounds)))
+
+
+def _later_round(experiment: Experiment) -> float:
+    """Give the mean seconds of an experiment's rounds, without the first if there are others, or 0."""
+    return statistics.fmean(experiment.durations[1:] or experiment.durations or [0])
+
+
+def in_a_random_order(experiments: Sequence[E]) -> list[E]:
+    """Shuffle them, but so that those which are held against each other are neighbours, and above all so that those
+    which can share a process follow each other."""
+    groups = grouped(experiments, lambda each: each.held_with)
+    shuffled = [each for group in random.sample(groups, len(groups)) for each in random.sample(group, len(group))]
+    ordered = []
+    for sharers in grouped(shuffled, lambda each: each.shares):
+        first = max(sharers, key=lambda each: each.claim_to_a_fresh_process)
+        ordered += [first, *(each for each in sharers if each is not first)]
+    return ordered
+
+
+def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """Put the things that have equal keys together, in the order in which the keys first come."""
+    groups: dict[Hashable, list[T]] = {}
+    for thing in things:
+        groups.setdefault(key(thing), []).append(thing)
+    return list(groups.values())
