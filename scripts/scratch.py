@@ -34,8 +34,8 @@ def commit(folder: Path, subject: str) -> str:
 
 
 def copy_project(folder: Path) -> Path:
-    """A new repository whose one commit is the working tree, without results. It shares our environments."""
-    for name in ("mxbench", "bench_models", "benchmarks"):
+    """Make a repository whose one commit has our workloads and benchmarks. It shares our environments."""
+    for name in ("bench_models", "benchmarks"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("asv.conf.json", ".gitignore", "pyproject.toml", "README.md", "action.yml"):
         shutil.copy(ROOT / name, folder)

@@ -1,8 +1,11 @@
-"""Running one part of the self-test on a scratch copy of the instrument that has been broken."""
+"""Running one part of the self-test on an instrument that has been broken."""
 
 import json
+import os
 import subprocess
 import sys
+
+from scripts.scratch import ROOT
 
 ONLY = """
 import sys
@@ -14,8 +17,9 @@ sys.exit(main(["selftest", "--json", *sys.argv[2:]]))
 
 
 def selftest_with(scratch, fault, name, *flags):
-    """`fault` is a file of the instrument, some of its text, and what replaces it. Returns the check `name`."""
-    scratch.edit(*fault)
-    done = subprocess.run([sys.executable, "-c", ONLY, name, *flags], cwd=scratch.path, capture_output=True, text=True)
+    """Return the check of that name. `fault` is one of faults/sitecustomize.py."""
+    command = [sys.executable, "-c", ONLY, name, *flags]
+    environ = {**os.environ, "PYTHONPATH": str(ROOT / "tests/faults"), "BROKEN": fault}
+    done = subprocess.run(command, cwd=scratch.path, env=environ, capture_output=True, text=True)
     assert done.returncode == 1, done.stdout + done.stderr
     return next(check for check in json.loads(done.stdout)["checks"] if check["name"] == name)

@@ -6,7 +6,7 @@ import contextlib
 from ..core import errors
 from ..executors.choosing import first_device
 from ..machine.locks import hold_checkout
-from ..selection.jobs import choose_jobs, find_benchmarks_and_cases
+from ..selection.jobs import choose_jobs, find_benchmarks_and_cases, mention_the_full_size
 from ..subject.project import Project
 from . import options
 from .output import print_json, print_lines
@@ -35,6 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
             executor, selection, (launcher, [project.revision() if is_remote else None])
         )
         jobs = choose_jobs(executor, launcher, benchmarks, selection, strict=False)
+    mention_the_full_size(benchmarks, selection)
     if arguments.json:
         listed = [
             {"benchmark": job.case.metric(series).name, "params": job.case.params, "unit": job.case.metric(series).unit}

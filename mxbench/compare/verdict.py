@@ -16,7 +16,7 @@ from ..core.direction import Direction
 from ..sampling.memory import PAGE_BYTES
 from ..store.verdicts import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
 
-# Successive tests share most of their data, so each can be laxer than an equal share of 5%. tests/test_gate.py holds
+# Successive tests share most of their data, so each can be laxer than an equal share of 5%. test_verdict.py holds
 # these to 5% over all tests, for a true ratio that lies on the threshold.
 ERROR_RATE = 0.008
 LAST_ERROR_RATE = 0.015

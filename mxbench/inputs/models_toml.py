@@ -7,8 +7,9 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import tomli
 
 from ..core.benchmark import ModuleBenchmark
@@ -16,16 +17,22 @@ from ..core.errors import UserError
 from .checkpoint import Checkpoint, Shapes, check_role, check_shape, locate
 
 FILE_NAME = "models.toml"
-KEYS: dict[str, Any] = {
-    "prefix": str,
-    "params": str,
-    "epoch": int,
-    "batch": int | list,
-    "shapes": dict,
-    "roles": dict,
-    "output": str,
-    "train": bool,
-}
+Batch = Annotated[int, msgspec.Meta(gt=0)]
+
+
+class Entry(msgspec.Struct):
+    """A table [models.NAME]. docs/your-model.md describes its keys."""
+
+    prefix: str
+    params: str | None = None
+    epoch: int | None = None
+    batch: Batch | Annotated[list[Batch], msgspec.Meta(min_length=1)] = 1
+    shapes: dict[str, Any] = msgspec.field(default_factory=dict)
+    roles: dict[str, Any] = msgspec.field(default_factory=dict)
+    output: str | None = None
+    train: bool = False
+
+
 # Where a graph has one of these, a batch axis, an index or a length may be read from it. Only then are the roles a part
 # of a model's version, so the stored series of all other models go on.
 DECIDES_ROLES = re.compile(
@@ -48,37 +55,38 @@ def registered_models(root: Path) -> list[ModuleBenchmark]:
     return [_benchmark(path, name, entry) for name, entry in models.items()]
 
 
-def _benchmark(path: Path, name: str, entry: dict[str, Any]) -> ModuleBenchmark:
+def _entry(table: dict[str, Any], where: str) -> Entry:
+    keys = Entry.__struct_fields__
+    for key in (key for key in table if key not in keys):
+        close = difflib.get_close_matches(key, keys) or keys
+        raise UserError(f"{where} has the unknown key {key!r}. Did you mean {' or '.join(close)}?")
+    try:
+        return msgspec.convert(table, Entry)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{where}: {error}. See docs/your-model.md.") from error
+
+
+def _benchmark(path: Path, name: str, table: dict[str, Any]) -> ModuleBenchmark:
     where = f"{path}: [models.{name}]"
-    for key, value in entry.items():
-        if key not in KEYS:
-            close = difflib.get_close_matches(key, KEYS) or KEYS
-            raise UserError(f"{where} has the unknown key {key!r}. Did you mean {' or '.join(close)}?")
-        if not isinstance(value, KEYS[key]) or isinstance(value, bool) != (KEYS[key] is bool):
-            raise UserError(f"{where}: {key} cannot be {value!r}. See docs/your-model.md.")
-    if "prefix" not in entry:
-        raise UserError(f'{where} needs prefix = "PATH".')
-    batches = entry.get("batch", 1)
-    batches = batches if isinstance(batches, list) else [batches]
-    if not batches or not all(type(batch) is int and batch > 0 for batch in batches):
-        raise UserError(f"{where}: batch takes positive whole numbers, not {batches!r}.")
-    shapes = {key: check_shape(shape, f"{where}: {key}", True) for key, shape in entry.get("shapes", {}).items()}
-    roles = {key: check_role(role, f"{where}: {key}") for key, role in entry.get("roles", {}).items()}
+    entry = _entry(table, where)
+    batches = entry.batch if isinstance(entry.batch, list) else [entry.batch]
+    shapes = {key: check_shape(shape, f"{where}: {key}", True) for key, shape in entry.shapes.items()}
+    roles = {key: check_role(role, f"{where}: {key}") for key, role in entry.roles.items()}
 
     benchmark = functools.partial(
         ModuleBenchmark,
         "model_" + re.sub(r"\W+", "_", name).strip("_"),
         small=[{"batch": batch} for batch in batches],
         workload="checkpoint",
-        trains=entry.get("train", False),
+        trains=entry.train,
         audit="warn",
         tries_remedies=True,
     )
     try:
-        params = path.parent / Path(entry["params"]).expanduser() if "params" in entry else None
-        checkpoint = locate(path.parent / Path(entry["prefix"]).expanduser(), entry.get("epoch"), params)
-        arguments = checkpoint.arguments(shapes, entry.get("output"), {})
-        arguments |= {"roles": roles, "train": entry.get("train", False)}
+        params = path.parent / Path(entry.params).expanduser() if entry.params is not None else None
+        checkpoint = locate(path.parent / Path(entry.prefix).expanduser(), entry.epoch, params)
+        arguments = checkpoint.arguments(shapes, entry.output, {})
+        arguments |= {"roles": roles, "train": entry.train}
         return benchmark(version=_version(checkpoint, arguments, shapes), arguments=arguments)
     except (UserError, OSError) as error:  # this machine may lack the files, and still run everything else
         return benchmark(version=0, fault=f"{where}: {error}")

@@ -11,7 +11,7 @@ from ..core import console
 from ..core.benchmark import Benchmark, Job
 from ..executors.choosing import Placement
 from ..sampling.launcher import Launcher
-from ..selection.jobs import Selection, choose_jobs, find_benchmarks_and_cases
+from ..selection.jobs import Selection, choose_jobs, find_benchmarks_and_cases, mention_the_full_size
 from ..subject.git import Revision
 from ..subject.project import Project
 from .group import Commit, Group
@@ -49,6 +49,7 @@ class Run:
         side = launcher, revisions if launcher.environment.has_commits else [None]
         self.benchmarks = find_benchmarks_and_cases(executor, selection, side)
         self.jobs = choose_jobs(executor, launcher, self.benchmarks, selection, strict=False)
+        mention_the_full_size(self.benchmarks, selection)
 
     def narrow(self, name: str) -> None:
         """Keep only the series that is stored under this name."""

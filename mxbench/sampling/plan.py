@@ -12,7 +12,8 @@ from .round import Pacing
 
 TURNS = 4  # over which a process that is in company spreads its timings
 LEAD_IN_SECONDS = 0.02  # a shorter step feels the caches that another process left, so its turn starts untimed
-SHARE_SECONDS, MOST_TIMINGS = 0.04, 8
+SHARE_SECONDS = 0.04
+MOST_TIMINGS = 64  # of single calls, which a setup precedes; the first few after a pause are slow
 # 15 in each of seven processes are the fewest that have a 99th percentile. Longer steps go without one.
 PERCENTILE_SECONDS, FEWEST_FOR_PERCENTILES, MOST_FOR_PERCENTILES, TOO_LONG_FOR_PERCENTILES = 0.25, 15, 500, 0.3
 # To meet a rare stall, a gate takes this many steps in a row, unless they are longer than this.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from ..core import console
 from ..core.benchmark import ANY_FRAMEWORK, Benchmark, Job
 from ..core.errors import UserError
 from ..core.units import readable
@@ -20,7 +21,7 @@ from ..worker import discovery
 from .discovery import find_benchmarks, in_our_interpreter
 from .masking import masked
 from .one_offs import Settings, one_offs
-from .patterns import asks_for, select
+from .patterns import asks_for, matching, select
 
 VALUE_BYTES = {"float16": 2, "float32": 4, "float64": 8}
 
@@ -53,6 +54,14 @@ def choose_jobs(
     return apply_settings(
         executor, launcher, benchmarks, select(benchmarks, selection.size, selection.patterns, strict), selection
     )
+
+
+def mention_the_full_size(benchmarks: Sequence[Benchmark], selection: Selection) -> None:
+    """Say what the size `small` leaves out, so that nobody wonders why a change to `params` has no effect."""
+    if selection.size == "small" and not selection.settings:
+        small, full = (len(matching(benchmarks, size, selection.patterns or [""])) for size in ("small", "full"))
+        if full > small:
+            console.say(f"The size is small. With --size full, the benchmarks' params give {full - small} more cases.")
 
 
 def apply_settings(

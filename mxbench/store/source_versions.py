@@ -63,8 +63,8 @@ class _Search:
             return listed if listed in continued else continued[0]
         if len(listed) == SOURCE_DIGITS and listed in self._stored - proved.keys() and "code_hash" not in entry:
             console.warn(
-                f"{benchmark.name} starts a new series, since git's history lacks the code that its results were measured "
-                f'with. If it still measures the same, set version = "{listed}" on it.'
+                f"{benchmark.name} starts a new series, since git's history lacks the code that its results were "
+                f'measured with. If it still measures the same, set version = "{listed}" on it.'
             )
         return benchmark.code_hash
 

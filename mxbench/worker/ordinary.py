@@ -24,6 +24,7 @@ from ..core.errors import Missing, Skipped
 from ..core.parameters import asv_names, portable, unmasked
 from . import timeraw, unawaited
 from .frameworks import loaded
+from .frameworks.waiting import waiting_clock
 from .importing import importing_benchmarks
 from .runner import Beginning, Earlier, Repeat, Runner, Warm
 from .session import Built, Session, buffer_output
@@ -63,19 +64,12 @@ class OrdinaryRunner(Runner):
             benchmark.func = _waiting(benchmark.func)
 
     def _wait_with(self, clock: Callable[[], float]) -> None:
-        """Have the clock wait for the device. timeit reads it once before the calls and once after them, so work that
-        setup left queued is not counted, and work that the calls left queued is."""
-        readings = itertools.count()
-
-        def waiting_clock() -> float:
-            loaded.drain()
-            if next(readings) == 2:  # the second sample begins
-                buffer_output()
-            return clock()
-
+        """Give the benchmark a clock that waits for the device."""
+        begun = itertools.count(1)
+        timer = waiting_clock(clock, before_a_timing=lambda: buffer_output() if next(begun) == 2 else None)
         # asv reads its attributes anew after each setup, from the first source that has them.
-        self._benchmark._attr_sources.insert(0, type("Clock", (), {"timer": staticmethod(waiting_clock)}))
-        self._benchmark.timer = waiting_clock
+        self._benchmark._attr_sources.insert(0, type("Clock", (), {"timer": staticmethod(timer)}))
+        self._benchmark.timer = timer
 
     def _run(self, **attributes: Any) -> Warm:
         """Do all that asv does in one process. `attributes` replace the benchmark's own for this once."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import importlib
 import inspect
 import io
 import math
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
+from ..core.benchmark import ANY_FRAMEWORK
 from ..core.errors import Missing
 from . import frameworks, reaching, unawaited
 from .packages import Lender, load_package
@@ -88,7 +90,10 @@ class Session:
 
 
 def preload(session: Session, framework: str) -> None:
+    """Import in a parent what all its workers would import. Every `Steps` needs NumPy, if only for the audit."""
     frameworks.load(framework)
+    if framework != ANY_FRAMEWORK:
+        importlib.import_module(f"{__package__}.audit")
 
 
 def probe(session: Session, framework: str, device: str) -> dict[str, str]:

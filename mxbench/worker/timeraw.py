@@ -23,7 +23,7 @@ def _mxbench_clock(clock):
     names = {{"__name__": "mxbench"}}
     with open(bytes.fromhex("{path}"), "rb") as source:
         exec(source.read(), names)
-    return names["raw_clock"](clock)
+    return names["waiting_clock"](clock)
 _timer = _mxbench_clock(_timer)
 """
 

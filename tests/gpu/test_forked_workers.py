@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.test_forked_workers import cases_of
+from tests.end_to_end.test_forked_workers import cases_of
 
 START_CUDA = "assert ctypes.CDLL('libcuda.so.1').cuInit(0) == 0"
 

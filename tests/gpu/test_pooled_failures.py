@@ -1,6 +1,6 @@
 """A failure on a card of a pool is shown by the command, once for the cases that fail alike."""
 
-from tests.test_failures import log_of
+from tests.end_to_end.test_failures import log_of
 
 
 def test_failures_on_two_cards_share_one_report_and_one_log(scratch):

@@ -9,19 +9,17 @@ import pytest
 
 from tests.sabotage import selftest_with
 
-TIMING, PAIRS = "mxbench/worker/timing.py", "mxbench/compare/pairs.py"
-NO_WAIT = TIMING, "framework.wait, framework.drain", "len, lambda: __import__('time').sleep(0.01)"
 FAULTS = [
-    ("device", ("mxbench/sampling/settings.py", "device.gpu.visible_as if", '"0" if')),
-    ("device", ("mxbench/machine/device.py", 'request.partition(":")[2] or "0"', '"0"')),
-    ("device", ("mxbench/machine/nvml.py", '"nvmlDeviceGetHandleByUUID", prefix + gpu.uuid', '"nvmlDeviceGetHandleByIndex", 1')),
-    ("memory", ("mxbench/machine/nvml.py", "process.usedGpuMemory for", "process.usedGpuMemory // 2 for")),
-    ("time", (TIMING, "(perf_counter() - start) / number", "(perf_counter() - start) / number * 0.5")),
-    ("scaling", (TIMING, "(perf_counter() - start) / number", "(perf_counter() - start) / number + 0.1")),
-    ("gate_identical", (PAIRS, "math.log(a / b)", "math.log(a / b * 1.2)")),
-    ("gate_slowdown", (PAIRS, "math.log(a / b)", "math.log(b / a)")),
-    ("energy", ("mxbench/machine/nvml.py", "millijoules / 1000", "millijoules / 2000")),
-]  # fmt: skip
+    ("device", "workers on the first card"),
+    ("device", "the request is ignored"),
+    ("device", "NVML watches another card"),
+    ("memory", "half the memory"),
+    ("time", "half the time"),
+    ("scaling", "a fixed cost"),
+    ("gate_identical", "a bias against the head"),
+    ("gate_slowdown", "swapped sides"),
+    ("energy", "half the energy"),
+]
 
 
 def statuses(document):
@@ -48,12 +46,12 @@ def test_it_passes_with_only_pytorch_no_network_and_an_exclusive_card(scratch, o
     assert list(statuses(document).values()) == ["ok"] * 8 and not (scratch.path / ".asv/env").exists()
 
 
-@pytest.mark.parametrize(("name", "fault"), FAULTS, ids=[name for name, _ in FAULTS])
+@pytest.mark.parametrize(("name", "fault"), FAULTS)
 def test_a_broken_instrument(scratch, name, fault):
     check = selftest_with(scratch, fault, name, "--device", "gpu:1")
     assert check["status"] == "failed" and check["expected"]  # by its figure, and not by a crash
 
 
 def test_cuda_events_show_a_forgotten_wait(scratch, only_pytorch):
-    check = selftest_with(scratch, NO_WAIT, "cuda_events", "--python", only_pytorch)
+    check = selftest_with(scratch, "no wait", "cuda_events", "--python", only_pytorch)
     assert check["status"] == "failed" and check["expected"]

@@ -1,4 +1,4 @@
-"""How each operator is written in ONNX. tests/test_onnx_operators.py holds every one of them against MXNet.
+"""How each operator is written in ONNX. tests/bench_models/test_onnx_operators.py holds each against MXNet.
 
 A translation writes a layer's nodes and returns the names of its outputs, or raises `Refused`. MXNet's exporter writes
 the operators that it gets right. The modules here write those that it gets wrong for some attribute or shape.

@@ -232,19 +232,23 @@ def drain() -> bool:
     return (cuda is not None and cuda.synchronize()) or waited
 
 
-def raw_clock(clock: "Callable[[], float]") -> "Callable[[], float]":
-    """Make a clock for one timing, which waits before its first reading and before its second.
+def waiting_clock(
+    clock: "Callable[[], float]", before_a_timing: "Callable[[], object]" = lambda: None
+) -> "Callable[[], float]":
+    """Make a clock for timeit, which reads it once before the calls and once after them. It waits before each reading,
+    so work that a setup left queued is not counted, and work that the calls left queued is.
 
-    Without ctypes the look for the driver is slow, so it is not counted where it finds nothing to wait for.
+    Looking for something to wait for can take a microsecond, so that is not counted where it finds nothing.
     """
-    has_started = False
+    is_timing = False
 
     def read() -> float:
-        nonlocal has_started
-        if has_started:
-            before_the_wait = clock()
+        nonlocal is_timing
+        if is_timing:
+            before_the_wait, is_timing = clock(), False
             return clock() if drain() else before_the_wait
-        has_started = True
+        is_timing = True
+        before_a_timing()
         drain()
         return clock()
 

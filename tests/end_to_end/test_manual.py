@@ -1,0 +1,81 @@
+"""The manual's examples, its links, and its list of what is public."""
+
+import re
+import shlex
+
+import pytest
+from asv.commands import make_argparser
+
+from mxbench.commands.dispatch import COMMANDS, load
+from scripts.manual import PAGES, pages_with_samples, run_examples
+from scripts.scratch import ROOT
+
+
+def words(text):
+    return set(re.findall(r"\b[A-Za-z_]{3,}\b", text))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", pages_with_samples(), ids=lambda page: page.stem)
+def test_the_examples_run_and_print_what_their_samples_show(page, tmp_path):
+    """Names of CPUs, verdicts and warnings differ from run to run, so half of the words must do."""
+    examples = list(run_examples(page, tmp_path))
+    for example in examples:
+        shown = words(example.sample)
+        assert bool(shown) == bool(example.output), example.command
+        assert len(shown & words(example.output)) >= 0.5 * len(shown), example.output
+    said = "".join(example.output for example in examples)
+    if page.stem == "selftest":
+        statuses = dict(re.findall(r"^(\w+) +(ok|n/a|inconclusive) ", said, re.MULTILINE))
+        assert [statuses.pop(name) for name in ("device", "memory", "cuda_events", "energy")] == ["ok", *["n/a"] * 3]
+        assert (
+            list(statuses) == ["time", "scaling", "gate_identical", "gate_slowdown"] and "n/a" not in statuses.values()
+        )
+    if page.stem == "tutorial":
+        assert re.search("Confirmed, regressed: .{8} Widen", said) and re.search("slow commit is .{8} Widen", said)
+        assert "1 improved" in said
+
+
+def test_every_command_has_a_sample():
+    sampled = re.findall(r"^\$ mxbench (\w+).*\n(?!\$|```)", "".join(page.read_text() for page in PAGES), re.MULTILINE)
+    assert set(sampled) == set(COMMANDS)
+
+
+def test_every_other_command_line_is_accepted():
+    blocks = [block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)]
+    lines = [shlex.split(line, comments=True) for line in re.split(r"\n|&&", "".join(blocks))]
+    calls = [line[line.index(name) :] for line in lines for name in ("mxbench", "asv") if name in line[:2]]
+    assert len(calls) > 50
+    for program, *arguments in calls:
+        (load if program == "mxbench" else make_argparser()[0].parse_args)(arguments)
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)(.*?)\)", page.read_text())):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
+                anchor
+            )
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_reference_lists_the_flags_that_there_are(command, capsys):
+    with pytest.raises(SystemExit):
+        load([command, "--help"])
+    flags = set(re.findall(r"^  (?:-\w.*, )?(--[\w-]+)", capsys.readouterr().out, re.MULTILINE)) - {
+        "--help",
+        "--json",
+        "--config",
+        "--verbose",
+    }
+    row = re.search(rf"^\| `{command}\b.*?\|(.*)\|", (ROOT / "docs/reference.md").read_text(), re.MULTILINE)[1]
+    groups = {
+        "selection": "--bench --size",
+        "machine,": "--device --python --mxnet --timeout",
+        "Slurm": "--slurm --slurm-partition --slurm-gres --slurm-time --slurm-jobs --slurm-option",
+    }
+    listed = " ".join([row, *(names for group, names in groups.items() if f" {group}" in f"{row.rstrip()},")])
+    assert set(re.findall(r"--[\w-]+", listed)) == flags
