@@ -15,7 +15,7 @@ from ..sampling.workers import Fault
 from .explaining import NOT_A_TIME, differing_facts
 from .outputs import MISMATCH, NOT_COMPARABLE
 from .paired_case import PairedCase
-from .results import NEW, Comparison, Explanation, Findings, Ratio, Skipped
+from .results import NEW, Comparison, Explanation, Findings, Ratio, Unjudged
 from .stopping import Rules
 from .verdict import INCONCLUSIVE, REGRESSED, Doubt, Estimate, judge_memory
 
@@ -60,7 +60,7 @@ def collect(cases: Sequence[PairedCase], rules: Rules) -> Findings:
         judged = [*paired.job.steps, *(["gpu_memory"] if paired.judges_memory else [])]
         for series in judged:
             row = _judge(paired, series, rules.threshold)
-            if isinstance(row, Skipped):
+            if isinstance(row, Unjudged):
                 findings.skipped.append(row)
             elif rules.explains and row.verdict == REGRESSED:
                 findings.cases.append(row.explained(_explanation(paired, series)))
@@ -75,14 +75,14 @@ def collect(cases: Sequence[PairedCase], rules: Rules) -> Findings:
     return findings
 
 
-def _judge(paired: PairedCase, series: str, threshold: float) -> Comparison | Skipped:
+def _judge(paired: PairedCase, series: str, threshold: float) -> Comparison | Unjudged:
     if paired.fault:
         return _without_numbers(paired, series, FAILED, str(paired.fault))
     if series in paired.lacking:
         return _skipped(paired, series, paired.lacking[series])
     if series == "gpu_memory" and paired.memory is not None:
         return _judge_memory(paired, paired.memory, threshold)
-    if series in paired.sampling.estimates:
+    if series in paired.test.estimates:
         return _judge_step(paired, series)
     return _without_numbers(paired, series, INCONCLUSIVE, OUT_OF_TIME)
 
@@ -120,13 +120,13 @@ def _without_numbers(paired: PairedCase, series: str, verdict: str, why: str, do
     return _comparison(paired, series, Estimate(math.nan, math.nan, math.nan, verdict, doubt=doubt), [[], []], why)
 
 
-def _skipped(paired: PairedCase, series: str, why: str) -> Comparison | Skipped:
+def _skipped(paired: PairedCase, series: str, why: str) -> Comparison | Unjudged:
     """Make the row of a series that a side cannot run. A mismatch counts even where there is no number."""
     if paired.outputs.status == MISMATCH:
         return _without_numbers(paired, series, FAILED, "")
     if series in paired.shut_out:
         return _without_numbers(paired, series, INCONCLUSIVE, why, Doubt.SHUT_OUT)
-    return Skipped(**_row_of(paired, series), verdict=NEW if series in paired.new else NOT_AVAILABLE, note=why)
+    return Unjudged(**_row_of(paired, series), verdict=NEW if series in paired.new else NOT_AVAILABLE, note=why)
 
 
 def _explanation(paired: PairedCase, series: str) -> Explanation:
@@ -137,11 +137,11 @@ def _explanation(paired: PairedCase, series: str) -> Explanation:
 
 
 def _judge_step(paired: PairedCase, step: str) -> Comparison:
-    sampling = paired.sampling
-    estimate = _doubted(sampling.estimates[step], _doubt(paired, step))
+    test = paired.test
+    estimate = _doubted(test.estimates[step], _doubt(paired, step))
     samples = [[turns.sample(step, side) for turns in paired.pairs if turns.has(step)] for side in (0, 1)]
     values = [[sample.mean if estimate.of_total else sample.value for sample in side] for side in samples]
-    was_cut_short = not estimate.is_final and sampling.spent < sampling.budget
+    was_cut_short = not estimate.is_final and test.spent < test.budget
     notes = [
         paired.why_alternate,
         WITHOUT_FILES if paired.leaves_out_file_pages else "",
@@ -179,7 +179,7 @@ def _cold_starts(paired: PairedCase) -> list[Ratio]:
 
 def _judge_memory(
     paired: PairedCase, peaks: Sequence[Sequence[Peak]] | Fault, threshold: float
-) -> Comparison | Skipped:
+) -> Comparison | Unjudged:
     if isinstance(peaks, Fault):
         if peaks.not_available:
             return _skipped(paired, "gpu_memory", str(peaks))

@@ -39,16 +39,16 @@ class _Gate:
     ) -> None:
         self._sides, self._rules, self._device = sides, rules, sides[1].launcher.device.kind
         self._cases = sorted(cases, key=lambda each: each.case.benchmark.framework)
-        self._samplings = [each.sampling for each in self._cases]
-        self._scheduler = Scheduler(self._samplings, rules.deadline, report)
+        self._tests = [each.test for each in self._cases]
+        self._scheduler = Scheduler(self._tests, rules.deadline, report)
 
     def run(self) -> None:
         for start in range(0, len(self._cases), CASES_IN_A_BATCH):
             self._run_batch(self._cases[start : start + CASES_IN_A_BATCH])
-        rule = WithWhatIsLeft(self._device, self._samplings, CASES_IN_A_BATCH)
+        rule = WithWhatIsLeft(self._device, self._tests, CASES_IN_A_BATCH)
         self._scheduler.run(rule, after_round=self._end_processes)
-        for sampling in self._samplings:
-            sampling.conclude()
+        for test in self._tests:
+            test.conclude()
         self._explain(self._cases)
 
     def _run_batch(self, batch: Sequence[PairedCase]) -> None:
@@ -56,12 +56,12 @@ class _Gate:
         steps_to_come = sum(len(each.job.steps) for each in self._cases if not each.is_examined)
         for paired in batch:
             if deadline.has_passed:
-                paired.sampling.is_stopped = True
+                paired.test.is_stopped = True
             else:
                 paired.examine()
         self._end_processes()
         rule = SequentialTest(self._device, share=deadline.seconds_left / max(1, steps_to_come))
-        self._scheduler.run(rule, [each.sampling for each in batch], after_round=self._end_processes)
+        self._scheduler.run(rule, [each.test for each in batch], after_round=self._end_processes)
         self._explain(batch)
         for paired in batch:
             is_usable = paired.is_examined and not paired.fault and "gpu_memory" not in paired.lacking
@@ -73,7 +73,7 @@ class _Gate:
         if not self._rules.explains:
             return
         for paired in cases:
-            for step, estimate in paired.sampling.estimates.items():
+            for step, estimate in paired.test.estimates.items():
                 is_due = estimate.verdict == REGRESSED and step not in paired.explanations and not paired.fault
                 if is_due and not self._rules.deadline.has_passed:
                     paired.explanations[step] = explain(paired.sides, paired.case, step, estimate.of_total)

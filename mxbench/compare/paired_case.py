@@ -18,7 +18,7 @@ from .fairness import differing_data, with_its_own_benchmarks
 from .outputs import MATCH, NOT_CHECKED, Outputs, compare_outputs
 from .pairs import Turns, alternate, take_turns
 from .results import Explanation
-from .stopping import Rules, Sampling
+from .stopping import PairedTest, Rules
 from .verdict import Doubt, Pair
 
 R = TypeVar("R")
@@ -59,7 +59,7 @@ class PairedCase:
             (benchmark.framework, benchmark.shared_import),
             job.case.metric(benchmark.main_step).direction,
         )
-        self.sampling = Sampling(str(job.case), job.steps, self.run_pair, rules, shares, direction)
+        self.test = PairedTest(str(job.case), job.steps, self.run_pair, rules, shares, direction)
 
     @property
     def facts(self) -> Mapping[str, str]:
@@ -92,8 +92,8 @@ class PairedCase:
                 with held_back():  # a base that cannot run a new case is no failure
                     self._sharing(lambda sides: self._examine(sides, rules.compares_outputs, rules.allow_missing))
             except Fault as fault:
-                self.fault, self.sampling.is_stopped = fault, True
-        self.sampling.steps = [step for step in self.job.steps if step not in self.lacking]
+                self.fault, self.test.is_stopped = fault, True
+        self.test.steps = [step for step in self.job.steps if step not in self.lacking]
 
     def _check_the_remedy(self) -> None:
         """Fail a head that runs only with a remedy for oneDNN, where the base needs none."""

@@ -92,7 +92,7 @@ class Comparison(Explanation, Ratio):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Skipped(Row):
+class Unjudged(Row):
     """A series that a side cannot run."""
 
     note: str
@@ -103,7 +103,7 @@ class Skipped(Row):
 class Findings:
     cases: list[Comparison] = field(default_factory=list)
     cold_starts: list[Ratio] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[Unjudged] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)  # between the sides' facts
 

@@ -41,7 +41,7 @@ class Rules:
         return max(self.budget * steps, grown)
 
 
-class Sampling(Experiment):
+class PairedTest(Experiment):
     """The steps of one case. They share pairs of processes, and each has a budget and a verdict."""
 
     def __init__(
@@ -101,24 +101,24 @@ class Sampling(Experiment):
         return judge_step(self._pairs[step], self._rules.threshold, self._rules.steps_in_all, last, self._direction)
 
 
-class SequentialTest(StoppingRule[Sampling]):
+class SequentialTest(StoppingRule[PairedTest]):
     """A case stops at its verdict, or when its budget is spent."""
 
     def __init__(self, device: str, share: float = math.inf) -> None:
         """`share` is the seconds for each step that --max-time can spare."""
         self._usual_pairs, self._share = USUAL_PAIRS[device], share
 
-    def due(self, experiments: Sequence[Sampling]) -> list[Sampling]:
+    def due(self, experiments: Sequence[PairedTest]) -> list[PairedTest]:
         return sorted(filter(self._is_due, experiments), key=lambda each: each.spent)
 
-    def _is_due(self, sampling: Sampling) -> bool:
-        if not sampling.pending:
+    def _is_due(self, test: PairedTest) -> bool:
+        if not test.pending:
             return False
-        is_hasty = sampling.count >= PAIRS_BEFORE_HASTE and sampling.spent > self._share * len(sampling.steps)
-        has_too_few = sampling.count < FEWEST_PAIRS or sampling.lacks_only_pairs
-        return has_too_few or (sampling.spent < sampling.budget and not is_hasty)
+        is_hasty = test.count >= PAIRS_BEFORE_HASTE and test.spent > self._share * len(test.steps)
+        has_too_few = test.count < FEWEST_PAIRS or test.lacks_only_pairs
+        return has_too_few or (test.spent < test.budget and not is_hasty)
 
-    def rounds_left(self, experiment: Sampling) -> float:
+    def rounds_left(self, experiment: PairedTest) -> float:
         """Expect the usual number of pairs, or else half as many again, within the budget."""
         if not experiment.pending:
             return 0
@@ -130,19 +130,19 @@ class SequentialTest(StoppingRule[Sampling]):
 class WithWhatIsLeft(SequentialTest):
     """The undecided cases share the budgets that the others have not used."""
 
-    def __init__(self, device: str, samplings: Sequence[Sampling], at_once: int) -> None:
+    def __init__(self, device: str, tests: Sequence[PairedTest], at_once: int) -> None:
         super().__init__(device)
         # A case whose fewest pairs overran its budget does not take that time from the others.
-        spare = sum(max(0.0, each.budget - each.spent) for each in samplings if not each.is_stopped)
-        self._end, self._at_once = sum(each.spent for each in samplings) + spare, at_once
+        spare = sum(max(0.0, each.budget - each.spent) for each in tests if not each.is_stopped)
+        self._end, self._at_once = sum(each.spent for each in tests) + spare, at_once
 
-    def due(self, experiments: Sequence[Sampling]) -> list[Sampling]:
+    def due(self, experiments: Sequence[PairedTest]) -> list[PairedTest]:
         spent, due = sum(each.spent for each in experiments), []
-        for sampling in super().due(experiments)[: self._at_once]:
+        for test in super().due(experiments)[: self._at_once]:
             if spent < self._end:
-                due.append(sampling)
-                spent += sampling.pair_seconds
+                due.append(test)
+                spent += test.pair_seconds
         return due
 
-    def _is_due(self, sampling: Sampling) -> bool:
-        return bool(sampling.pending) and sampling.spent < MOST_BUDGETS * sampling.budget
+    def _is_due(self, test: PairedTest) -> bool:
+        return bool(test.pending) and test.spent < MOST_BUDGETS * test.budget

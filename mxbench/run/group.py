@@ -48,10 +48,11 @@ class Group:
         for machine in self._executor.widths:
             for commit in self._commits:
                 self._record(commit, machine)  # which refuses a file that could not be written afterwards
-        if self._environment.installs:  # a commit that is complete is not worth its build
-            self._look_up([commit for commit in self._commits if not commit.code and not commit.has_failed])
-        built = [commit for commit in self._commits if self._is_worth_building(commit) and self._build(commit)]
-        self._look_up(built)
+        new = [commit for commit in self._commits if not commit.code and not commit.has_failed]
+        if installs := self._environment.installs:  # a commit that is complete is not worth its build
+            self._look_up(new)
+        built = [commit for commit in new if self._is_worth_building(commit) and self._build(commit)]
+        self._look_up(built if installs else new)
         self._run([commit for commit in self._commits if commit.code], to_follow)
 
     def outcomes(self, commit: Commit) -> Iterator[Outcome]:
@@ -76,7 +77,7 @@ class Group:
         return commit.records[name]
 
     def _is_worth_building(self, commit: Commit) -> bool:
-        if commit.code or commit.has_failed or self._options.deadline.has_passed:
+        if self._options.deadline.has_passed:
             return False
         records = [self._record(commit, machine) for machine in self._executor.widths]
         return any(record.lacking(job).series for record in records for job in self._jobs)
@@ -108,7 +109,7 @@ class Group:
         ]
         work = partial(skipping.look_up, stored)
         tasks = [Task(work, "Looking for stored results", machine=machine) for machine in executor.widths]
-        for _, outcome in executor.run(tasks, Effort(options.deadline)):
+        for _, outcome in executor.run(tasks, Effort(executor.deadline)):
             if isinstance(outcome, Done):
                 self._looked_up_on = outcome.machine["machine"]
                 for commit, measurements in zip(commits, outcome.value, strict=True):

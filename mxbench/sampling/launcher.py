@@ -249,14 +249,14 @@ class Launcher:
             server = parent or self._server(framework, code, stack)
             reporter = Reporter(self.project.cache / "logs", server.environ, self.shows_output, code.places)
             timeout = timeout or self.timeout or DEFAULT_TIMEOUT_SECONDS
-            worker = stack.enter_context(server.worker(timeout, reporter, self._label(work, code)))
+            worker = stack.enter_context(server.worker(timeout, reporter, self.label(work, code)))
             if not parent:
                 worker.call(session.load, *self._loading(framework, code))
             yield worker
             if code.origin:
                 code.origin.check(worker.call(session.imported_files), worker.call(reaching.files))
 
-    def _label(self, work: object, code: Code) -> str:
+    def label(self, work: object, code: Code) -> str:
         """Name the work with what tells it from the same work at another commit, or on the other side of a gate."""
         commit = f" at {code.origin.revision.commit[:8]}" if code.origin and code.origin.revision else ""
         settings = ", ".join(f"{name}={shown(name, value)}" for name, value in self.asked.items())
@@ -311,7 +311,7 @@ class Launcher:
         self, worker: Worker, case: Case, code: Code, attributes: Mapping[str, Any] | None = None, folder: str = ""
     ) -> None:
         """Have a worker build a case, which may not be its first."""
-        worker.take_up(self._label(case, code), self._timeout_of(case.benchmark))
+        worker.take_up(self.label(case, code), self._timeout_of(case.benchmark))
         built = worker.call(building.build, case, dict(attributes or {}), folder)
         worker.built = replace(built, note=built.note and public_text(built.note, self.environ))
 

@@ -29,7 +29,7 @@ class Plan(Pacing):
     seeks_stalls: bool = False
     reads_queueing: bool = True
 
-    takes_turns = shares_cores = False
+    divides_asvs_loop = shares_cores = False
 
     def sample(self, processes: Processes, step: str) -> None:
         def takes_it(process: Process) -> bool:

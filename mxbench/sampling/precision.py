@@ -6,7 +6,7 @@ import random
 import statistics
 from collections.abc import Callable, Sequence
 
-from ..core.benchmark import Job, label_of
+from ..core.benchmark import Job
 from ..core.deadline import Deadline
 from .batches import comparison_key
 from .plan import Plan
@@ -28,8 +28,9 @@ class Timing(Experiment):
 
     def __init__(self, samplers: Sequence[Sampler], process: SharedProcess) -> None:
         target, case = samplers[0].target, samplers[0].case
-        shares = None if can_take_turns(samplers[0]) else sharing_key(target.launcher, case, target.code)
-        super().__init__(label_of([sampler.job for sampler in samplers]), shares, comparison_key(case))
+        shares = None if can_run_in_company(samplers[0]) else sharing_key(target.launcher, case, target.code)
+        label = target.launcher.label(case, target.code) + (f" and {len(samplers) - 1} more" if samplers[1:] else "")
+        super().__init__(label, shares, comparison_key(case))
         self.samplers, self._process = samplers, process
 
     @property
@@ -66,7 +67,7 @@ def _take_turns(samplers: Sequence[Sampler]) -> list[Sampler]:
     return list(participants.values())
 
 
-def can_take_turns(sampler: Sampler) -> bool:
+def can_run_in_company(sampler: Sampler) -> bool:
     """Tell whether a case may be alive beside others. Idle threads would spin, and a card may not hold several."""
     launcher = sampler.target.launcher
     return sampler.case.benchmark.has_fixed_threads and launcher.is_single_threaded and not launcher.card
@@ -129,7 +130,7 @@ def sample_to_precision(
 ) -> None:
     """Take rounds until each sampler has its result, or the deadline leaves no time for it."""
     with contextlib.closing(SharedProcess()) as process:
-        groups = grouped(samplers, lambda each: comparison_key(each.case) if can_take_turns(each) else each)
+        groups = grouped(samplers, lambda each: comparison_key(each.case) if can_run_in_company(each) else each)
         scheduler = Scheduler([Timing(group, process) for group in groups], deadline, report)
         scheduler.run(Precision(spare_time or Deadline()), after_each=after_each, after_round=process.close)
 

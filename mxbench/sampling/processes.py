@@ -52,7 +52,7 @@ class Process:
 
 
 class Processes(contextlib.ExitStack):
-    """They take their turns in an order that is drawn once, so that each always follows another."""
+    """They take their turns in one random order, so that each always follows another, until a pacing shuffles it."""
 
     def __init__(self, drops_failures: bool) -> None:
         """With `drops_failures`, a process that fails is ended and the others go on. Otherwise its fault is raised."""

@@ -27,7 +27,7 @@ class Pacing(abc.ABC):
     """How the warm processes of a round take their timings."""
 
     attributes: Mapping[str, Any] = MappingProxyType({})  # that override a benchmark's own
-    takes_turns = True  # False lets a benchmark that says how it is sampled run asv's whole loop at once
+    divides_asvs_loop = True  # False lets a benchmark that says how it is sampled run asv's whole loop at once
     shares_cores = True  # whether processes that take turns on the CPU get the same cores
     audits = True
 
@@ -101,7 +101,7 @@ def _take_first_steps(processes: Processes, group: Sequence[Participant], pacing
     def begin(process: Process) -> None:
         participant, main = process.participant, process.participant.case.benchmark.main_step
         with process.surveyed(), watch.during_calls_to([process]):
-            beginning = process.call(session.begin, main, participant.earlier(main), pacing.takes_turns)
+            beginning = process.call(session.begin, main, participant.earlier(main), pacing.divides_asvs_loop)
         if beginning.warm:
             process.run.warm[main] = beginning.warm
         if beginning.cold_start is not None:

@@ -90,16 +90,14 @@ class Scheduler(Generic[E]):
                 started = self._clock()
                 experiment.take_round()
                 experiment.durations.append(self._clock() - started)
-                console.log.debug(
-                    "Round %d of %s took %.2f s.", len(experiment.durations), experiment.label, experiment.durations[-1]
-                )
+                console.log.debug("A round of %s took %.2f s.", experiment.label, experiment.durations[-1])
                 after_each()
                 self._report_now_and_then(rule)
             after_round()
 
     def _that_fit(self, due: list[E], rule: StoppingRule[E]) -> list[E]:
-        """Keep the experiments that the time left can bring to a result. If there are none, keep the first that it
-        holds a round for, since a later run can go on from its samples."""
+        """Keep the experiments that the time left can bring to a result. If there are none, go on with the first while
+        it can get rounds at all, since a later run can use its samples."""
         if not self._deadline.is_set:
             return due
         left, usual = self._deadline.seconds_left, self._usual_round()
@@ -109,8 +107,8 @@ class Scheduler(Generic[E]):
             needed = sum(rule.rounds_needed(each) * (_later_round(each) or usual) for each in group)
             if needed < left:
                 kept, left = kept + group, left - needed
-        with_a_round = (group for group in groups if sum(_later_round(each) or usual for each in group) < left)
-        return kept or next(with_a_round, [])
+        with_a_round = ([each for each in group if _may_fit(each, left)] for group in groups)
+        return kept or next(filter(None, with_a_round), [])
 
     def _usual_round(self) -> float:
         return statistics.fmean([_later_round(each) for each in self._experiments if each.durations] or [0])
@@ -135,6 +133,11 @@ class Scheduler(Generic[E]):
         unbegun = sum(bool(count) and not each.durations for each, count in zip(self._experiments, rounds, strict=True))
         self._reported = self._clock()
         self._report(Outlook(seconds + max(0, once) / len(begun) * unbegun, rounds.count(0) / len(rounds)))
+
+
+def _may_fit(experiment: Experiment, seconds: float) -> bool:
+    """Tell whether a round may fit. A first one says little, since it holds costs that come once, as a setup_cache."""
+    return seconds > (_later_round(experiment) if experiment.durations[1:] else 0)
 
 
 def _later_round(experiment: Experiment) -> float:

@@ -137,7 +137,7 @@ class Server:
                 raise UserError(f"{self._python} did not start a worker. {_tail(printed, self.environ)}") from error
             worker = Worker(self, pid, Connection(ours.detach()), output, stacks, reporter)
             worker.take_up(label, timeout)
-            console.log.debug("Started process %d: %s", pid, label or "a look at the framework")
+            console.log.debug("Started process %d: %s", pid, label or "a check of the interpreter")
             self.printed += self._output.take()
             if reporter:
                 reporter.printed("The import", self.printed)

@@ -120,8 +120,9 @@ class OrdinaryRunner(Runner):
         return _late(timings)
 
     def _own_number(self, earlier: Earlier | None) -> int:
-        """Give the calls in a timing as the benchmark or its first process chose them, or 0 to have asv choose."""
-        return self._attributes["number"] or (earlier.number if earlier else 0)
+        """Give the calls in a timing as the benchmark or its first process chose them, or 0 to have asv choose. With
+        a benchmark's own pacing asv chooses in every process, since those calls may be all the warm-up that it gets."""
+        return self._attributes["number"] or (earlier.number if earlier and not self._is_paced else 0)
 
     def _fix_the_number(self, number: int) -> None:
         """Hold later timings to this many calls, where the benchmark or its setup needs that."""

@@ -120,6 +120,7 @@ def own_environment(folder, mxnet=True):
     return packages
 
 
+@pytest.mark.toy_on_mxnet
 def test_both_wheels_in_one_environment(scratch, tmp_path):
     info = own_environment(tmp_path / "own") / "mxnet_cu112-1.9.1.dist-info"
     info.mkdir()
@@ -128,6 +129,7 @@ def test_both_wheels_in_one_environment(scratch, tmp_path):
     assert "mxnet and mxnet-cu112 are both installed" in message and "pip uninstall" in message
 
 
+@pytest.mark.toy_on_mxnet
 def test_a_numpy_that_is_too_new_and_none_at_all(scratch, tmp_path):
     own_environment(tmp_path / "own", mxnet=False)
     assert "has no NumPy" in scratch.mxbench("run", "-b", ONE, "--python", tmp_path / "own", status=2).stderr

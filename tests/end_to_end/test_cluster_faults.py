@@ -171,7 +171,7 @@ def test_runs_exclude_each_other_on_a_disk_without_locks_and_a_killed_one_blocks
     environ = starting_with(tmp_path, disk)
     first = scratch.start("mxbench", "run", "-b", ONE, "--quick", TOY_1="hang", **environ)
     try:
-        assert any("Using mxnet" in line for line in first.stderr)
+        assert any("Using numpy" in line for line in first.stderr)
         second = scratch.start("mxbench", "run", "-b", ONE, **environ)
         assert "Another mxbench or asv run holds this folder" in second.stderr.readline()
     finally:

@@ -185,3 +185,19 @@ def test_pages_of_files_do_not_count_between_two_interpreters(scratch, tmp_path)
     sides = "--head-python", sys.executable, "--head-env", "MORE=1", "--threshold", 50
     cases = scratch.json("gate", *sides, "-b", "^plain", status=1, LIBRARY=str(library))["cases"]
     assert [case["verdict"] for case in cases] == ["unchanged", "regressed"]
+
+
+def test_a_benchmark_with_no_warm_up_still_gets_asvs_calibration_in_every_process(scratch):
+    add(
+        scratch,
+        """
+        import os, time
+        lazy_start = [0.1]
+        def time_lazy():
+            time.sleep(lazy_start.pop() if lazy_start else float(os.environ.get("STEADY", 0.002)))
+        time_lazy.warmup_time, time_lazy.repeat = 0, 1
+        """,
+    )
+    (case,) = scratch.json("gate", "-b", "^plain", "--head-env", "STEADY=0.02", "--threshold", 50, status=1)["cases"]
+    assert case["verdict"] == "regressed" and case["base"] < 0.05
+    assert scratch.json("run", "-b", "^plain")["results"][0]["value"] < 0.05

@@ -74,3 +74,11 @@ def test_a_commit_that_does_not_build_costs_the_others_nothing(executor, monkeyp
     monkeypatch.setattr(executor.fake, "use", use)
     measure(executor, commits(executor, 1, 2))
     assert [[each.reason for each in stored(executor, n)] for n in (1, 2)] == [[Reason.NO_BUILD] * 2, [None] * 2]
+
+
+def test_what_is_stored_is_shown_even_when_the_time_is_over(executor):
+    executor.project.repository = None
+    measure(executor, commits(executor, 1))
+    executor.fake.facts_without_starting = executor.fake.facts
+    (shown,) = measure(executor, commits(executor, 1), skip=["ok"], deadline=Deadline(0))
+    assert [each.value for each in shown] == [1.1, 1.2]

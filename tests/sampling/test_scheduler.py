@@ -51,7 +51,7 @@ def test_a_deadline_finishes_the_first_cases_and_does_not_touch_all(count, secon
     clock = Clock(seconds + 0.5)
     rounds = run(clock, [Costing(clock, 1) for _ in range(count)])
     finished = rounds.count(ROUNDS)
-    assert clock.now <= seconds and rounds[:finished] == [ROUNDS] * finished
+    assert clock.now <= seconds + 1 and rounds[:finished] == [ROUNDS] * finished
     assert finished >= min(count, (seconds - 1) // ROUNDS - 1) and sum(rounds) >= 1
 
 
@@ -67,3 +67,13 @@ def test_the_estimate_is_not_misled_by_a_long_first_round():
     clock, foretold = Clock(), []
     run(clock, [Costing(clock, 1, first=20) for _ in range(3)], lambda it: foretold.append(clock.now + it.seconds_left))
     assert len(foretold) > 10 and foretold == pytest.approx([clock.now] * len(foretold))
+
+
+def test_a_cost_that_comes_once_does_not_drop_a_case():
+    clock = Clock(20)
+    assert run(clock, [Costing(clock, 0.1, first=12)]) == [ROUNDS]
+
+
+def test_the_time_is_used_even_where_no_round_of_all_commits_fits():
+    clock = Clock(30)
+    assert sum(run(clock, [Costing(clock, 1, held_with="one case") for _ in range(32)])) == 30
