@@ -37,7 +37,8 @@ class Ready:
         self._session.framework.drain()
 
     def gpu_memory(self) -> float:
-        """The pool keeps freed blocks, so what a warm process holds is its peak. asv shows NaN as n/a."""
+        """Read this process's GPU memory. The pool keeps freed blocks, so what a warm process holds is its peak. asv
+        shows NaN as n/a."""
         if not self._card or not self._before:
             return math.nan
         from .sampling.gauges import NoReading, choose_gauge
@@ -52,7 +53,8 @@ _ready: dict[Any, Ready] = {}
 
 
 def once_a_process(steps: Steps, params: Params) -> Ready:
-    """Raises NotImplementedError, on which asv skips the case, where it is not to run here."""
+    """Build a case and warm it up, once. Raise NotImplementedError, on which asv skips the case, where it is not to run
+    here."""
     params = stand_ins_of(steps).replace(params)
     key = type(steps), repr(params)
     if key not in _ready:

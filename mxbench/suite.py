@@ -34,7 +34,7 @@ FURTHER_KEYWORDS = ("checks", "limits", "settable", "timeout", "higher_is_better
 
 
 def grid(**axes: Sequence[Any]) -> list[Params]:
-    """Every combination of the axes' values."""
+    """List every combination of the axes' values."""
     return [dict(zip(axes, values)) for values in itertools.product(*axes.values())]
 
 
@@ -73,11 +73,12 @@ class Steps(abc.ABC):
         """Do all that is not to be timed, and return a `bench_models.workload.Workload`."""
 
     def find_cases(self) -> FoundCases:
-        """For a benchmark whose cases depend on the framework under test. It is called with that imported."""
+        """Find the cases, in a benchmark whose cases depend on the framework under test. It is called with that
+        imported."""
         raise NotImplementedError
 
     def least_values(self, params: Params) -> float:
-        """How many values a case holds at the least, by which a --set that cannot fit is refused."""
+        """Count the values that a case holds at the least, by which a --set that cannot fit is refused."""
         return 0
 
     def setup(self, *values: Any) -> None:

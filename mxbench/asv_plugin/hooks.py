@@ -21,8 +21,8 @@ Original = Callable[..., Any]
 
 
 def replace_command(command: Any, replacement: Callable[..., Any]) -> None:
-    """`replacement(original, project, **arguments)` takes the place of `run`, and its errors are shown as ours are.
-    `original` takes the same arguments."""
+    """Put `replacement(original, project, **arguments)` in the place of a command's `run`, and show its errors as ours
+    are. `original` takes the same arguments."""
     run = command.run
 
     @functools.wraps(run)

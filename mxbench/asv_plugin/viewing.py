@@ -29,7 +29,8 @@ from .reading import readable_results
 
 
 def _stored_names(project: Project, specs: Sequence[str] | None) -> list[str] | None:
-    """A spec may be any stored name. That of an interpreter is a hash of its path."""
+    """Find the stored environments that these specs name. A spec may be any stored name. That of an interpreter is a
+    hash of its path."""
     interpreters = [spec for spec in specs or () if spec.partition(":")[0] in ("existing", "")]
     named = choose_environments(project, choose_devices()[0], specs=interpreters) if interpreters else []
     return [*(specs or ()), *(environment.name for environment in named)] or None
@@ -73,7 +74,7 @@ def remove(original: Original, project: Project, **given: Any) -> Any:
 
 
 def compare(original: Original, project: Project, hash_1: str, hash_2: str, **given: Any) -> Any:
-    """Where asv would ask which machine: the only one that has both commits, or else this one."""
+    """Compare two commits. Where asv would ask which machine, take the only one that has both, or else this one."""
     commits = [_resolve(project, name) for name in (hash_1, hash_2)]
     with readable_results(project, commits):
         if not given.get("machine"):
@@ -96,7 +97,7 @@ def compare(original: Original, project: Project, hash_1: str, hash_2: str, **gi
 
 
 def _print_verdicts(project: Project, machine_folder: Path, before: str, after: str) -> None:
-    """Those between the two commits, whichever is the older."""
+    """Print the stored verdicts between two commits, whichever is the older."""
     repository, between = project.repository, set[str]()
     if repository and all(map(repository.has_object, (before, after))):
         between = {*repository.commits(f"{before}..{after}"), *repository.commits(f"{after}..{before}")}

@@ -49,7 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _with_workflows(here: Path) -> list[Path]:
-    """A configuration that is there already is kept."""
+    """Write GitHub's workflows, and a configuration unless there is one already."""
     if not (repository := Repository.around(here)):
         raise errors.UserError(f"git tracks nothing in {here}, so it has no pull requests. Commit it first.")
     github.check_free(repository.path)

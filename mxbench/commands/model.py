@@ -157,7 +157,7 @@ def _save_output(variant: Variant, seen: Seen, arguments: argparse.Namespace, fi
 
 
 def _export(reference: Variant, launcher: Launcher, folder: Path, stack: contextlib.ExitStack) -> Export:
-    """The exporter and ONNX Runtime are the pinned ones, whichever MXNet is measured."""
+    """Prepare the export to ONNX. The exporter and ONNX Runtime are the pinned ones, whichever MXNet is measured."""
     runtime = _beside(launcher, launcher.device, stack)
     runtime.announce("onnxruntime")
     return Export(reference, _beside(launcher, Device(None), stack, requirements=pinned.ONNX), runtime, folder)

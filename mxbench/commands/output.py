@@ -31,7 +31,8 @@ def _finite(value: Any) -> Any:
 
 
 def print_table(rows: Sequence[Mapping[str, str]], left: Collection[str], title: str = "") -> None:
-    """Columns that are empty throughout are left out. Those named in `left` hold text and not numbers."""
+    """Print rows as a table. Columns that are empty throughout are left out. Those named in `left` hold text and not
+    numbers."""
     columns = [name for name in dict.fromkeys(key for row in rows for key in row) if any(r.get(name) for r in rows)]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for name in columns:
@@ -49,7 +50,7 @@ def print_title(title: str) -> None:
 
 
 def _console() -> Console:
-    """Never narrowed to the terminal: Rich would cut digits off."""
+    """Make a console that is never narrowed to the terminal, since Rich would cut digits off."""
     return Console(width=10_000, highlight=False)
 
 

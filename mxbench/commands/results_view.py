@@ -47,7 +47,7 @@ def as_json(machine: Mapping[str, str], measured: Measured) -> dict[str, Any]:
 
 
 def outcomes_json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Where unequal cards make several machines, "machine" is the first."""
+    """Make a run's JSON document. Where unequal cards make several machines, "machine" is the first."""
     results = [
         {
             **result,

@@ -70,7 +70,8 @@ class Turns:
 
 
 def _log_ratio(a: float, b: float) -> float:
-    """A track_* may give 0 or less. Then this has the sign of the difference, and grows with its relative size."""
+    """Give the logarithm of a over b. A track_* may give 0 or less. Then this has the sign of the difference, and grows
+    with its relative size."""
     if min(a, b) > 0:
         return math.log(a / b)
     return 0 if a == b else math.copysign(math.log1p(abs(a - b) / max(abs(a), abs(b))), a - b)

@@ -168,7 +168,8 @@ def _judge_cost(pairs: Sequence[Pair], threshold: float, cases: int, last: bool)
 
 
 def judge_memory(base: Sequence[int], head: Sequence[int], threshold: float) -> Estimate:
-    """Peaks repeat almost exactly, so the interval is their whole range. One page is never a change."""
+    """Judge the head's GPU memory against the base's. Peaks repeat almost exactly, so the interval is their whole
+    range. One page is never a change."""
     low, high = min(head) / max(base), max(head) / min(base)
     ratio = sorted(head)[len(head) // 2] / sorted(base)[len(base) // 2]
     return Estimate(ratio, low, high, verdict_of(low, high, max(threshold, PAGE_BYTES / min(*base, *head) + 1e-9)))

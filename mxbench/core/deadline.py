@@ -21,11 +21,11 @@ class Deadline:
         return not self.seconds_left
 
     def part(self, parts: int) -> "Deadline":
-        """The first of that many equal parts of the time left."""
+        """Give the first of that many equal parts of the time left."""
         return Deadline(self.seconds_left / 60 / parts)
 
     def __getstate__(self) -> dict[str, float]:
-        """By the wall clock, since each host of a cluster has a monotonic one of its own."""
+        """Pickle it by the wall clock, since each host of a cluster has a monotonic one of its own."""
         return {"end": time.time() + self.seconds_left}
 
     def __setstate__(self, state: dict[str, float]) -> None:

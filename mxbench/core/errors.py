@@ -36,6 +36,6 @@ class BadInput(Exception):
 
 
 def explain(error: OSError) -> str:
-    """An operating system's error as a sentence."""
+    """Word an operating system's error as a sentence."""
     where = f"{error.filename}: " if error.filename else ""
     return f"{where}{error.strerror or error}."

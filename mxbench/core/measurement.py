@@ -62,13 +62,13 @@ class Measurement:
 
     @property
     def p99(self) -> float | None:
-        """The 99th percentile of a step's time, where enough single steps were timed to have one."""
+        """Give the 99th percentile of a step's time, where enough single steps were timed to have one."""
         enough = self.number == 1 and len(self.samples) >= 100
         return statistics.quantiles(self.samples, n=100, method="inclusive")[-1] if enough else None
 
     @property
     def spread(self) -> float | None:
-        """Half the distance between the quartiles, over the median."""
+        """Give half the distance between the quartiles, over the median."""
         return (self.quartiles[1] - self.quartiles[0]) / 2 / abs(self.value) if self.quartiles and self.value else None
 
     def marked_if_wide(self) -> "Measurement":
@@ -82,7 +82,7 @@ class Measurement:
         return replace(later, processes=processes, **both).marked_if_wide()
 
     def rate(self, what: str) -> float | None:
-        """Items, flops or bytes a second."""
+        """Give the items, flops or bytes a second."""
         return self.work[what] / self.value if self.value and self.work.get(what) else None
 
     def share_of_peak(self, what: str) -> float | None:
@@ -91,18 +91,18 @@ class Measurement:
 
 
 def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """How two measurements' facts differ, as "driver: 535.1 → 550.5"."""
+    """Say how two measurements' facts differ, as "driver: 535.1 → 550.5"."""
     changed = sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
     return [f"{key}: {before.get(key, 'unset')} → {after.get(key, 'unset')}" for key in changed]
 
 
 def settings_of(facts: Mapping[str, str]) -> str:
-    """The facts that the user sets through variables."""
+    """List the facts that the user sets through variables."""
     return " ".join(f"{key}={facts[key]}" for key in sorted(facts) if key.isupper() or key in ("threads", "tf32"))
 
 
 def summarise(samples: Sequence[float]) -> dict[str, Any]:
-    """The value, quartiles and samples of a Measurement. Six digits are more than any clock gives."""
+    """Give the value, quartiles and samples of a Measurement. Six digits are more than any clock gives."""
     samples = [float(f"{sample:.6g}") for sample in samples]
     if len(samples) == 1:
         return {"value": samples[0], "samples": samples}

@@ -9,7 +9,7 @@ ROUNDS_UP = 0.9995  # from here a value is shown as 1.00 of the next unit
 
 
 def digits(value: float) -> str:
-    """At least three significant digits, with no exponent."""
+    """Write a number in at least three significant digits, with no exponent."""
     size = abs(value)
     return f"{value:,.{0 if size >= 99.95 else 1 if size >= 9.995 else 2 if size >= 0.1 else 4}f}"
 

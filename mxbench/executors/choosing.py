@@ -70,8 +70,8 @@ def each_machine(project: Project, request: str | None, name: str | None) -> lis
 def _executor(
     project: Project, devices: Sequence[Device], name: str | None, by_model: bool, environ: Mapping[str, str]
 ) -> Executor:
-    """A request for several cards names its machines `by_model` however many it finds, so that a history does not
-    split when one is added or lost."""
+    """Make the executor for these devices. A request for several cards names its machines `by_model` however many it
+    finds, so that a history does not split when one is added or lost."""
     if len(devices) == 1:
         return Inline(project.cache, devices[0], describe_machine(devices[0], name, by_model))
     _check_name(devices, name)

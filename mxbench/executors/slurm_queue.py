@@ -74,7 +74,8 @@ class Queue:
         self._states: dict[str, State] | None = None
 
     def states(self) -> dict[str, State] | None:
-        """By job id. Slurm forgets a job some minutes after its end. None while the controller does not answer."""
+        """Give each job's state by its id, or None while the controller does not answer. Slurm forgets a job some
+        minutes after its end."""
         if (now := time.monotonic()) >= self._due:
             self._due = now + min(1 + (now - self._changed) / 30, SLOWEST_POLL_SECONDS)
             self._states = self._ask()

@@ -30,7 +30,7 @@ def check_free(top: Path) -> None:
 
 
 def workflow_files(project: Project, top: Path) -> dict[Path, str]:
-    """Their contents, for the repository at `top`."""
+    """Give the contents of the workflows' files, for the repository at `top`."""
     root, environments = project.root, project.environments
     kept = [project.cache / "env" if tracked_in(project.cache) else project.cache]  # a link takes its place
     if root in environments.parents and not environments.is_relative_to(kept[0]):
@@ -62,7 +62,7 @@ def _checkout_settings(project: Project) -> dict[str, object]:
 
 
 def where_from() -> str:
-    """This mxbench as pip takes it, if it came from a git server. Any password is left out."""
+    """Name this mxbench as pip takes it, if it came from a git server. Any password is left out."""
     found = next(iter(importlib.metadata.distributions(name="mxbench")), None)
     origin = json.loads((found and found.read_text("direct_url.json")) or "{}")
     url, commit = origin.get("url", ""), origin.get("vcs_info", {}).get("commit_id")

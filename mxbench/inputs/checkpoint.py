@@ -21,7 +21,7 @@ class Checkpoint:
     params: Path | None
 
     def arguments(self, shapes: Shapes, output: str | None, files: Mapping[str, str]) -> dict[str, Any]:
-        """For bench_models.checkpoint. Shapes that are given win over those in files."""
+        """Give the arguments for bench_models.checkpoint. Shapes that are given win over those in files."""
         return {
             "symbol": str(self.symbol),
             "params": self.params and str(self.params),
@@ -31,7 +31,7 @@ class Checkpoint:
         }
 
     def other_params(self) -> list[str]:
-        """The .params files beside a symbol that has none of its own."""
+        """List the .params files beside a symbol that has none of its own."""
         return [] if self.params else [path.name for path in _visible(self.symbol.parent, "*.params")]
 
     def _stored_shapes(self, any_name: bool) -> Shapes:
@@ -50,7 +50,8 @@ def _visible(folder: Path, pattern: str) -> list[Path]:
 
 
 def locate(given: Path, epoch: int | None = None, params: Path | None = None) -> Checkpoint:
-    """From a prefix, either file, or a folder that holds one model. The default is the latest epoch."""
+    """Find a checkpoint from a prefix, either file, or a folder that holds one model. The default is the latest
+    epoch."""
     given = given.expanduser().absolute()
     if given.is_dir() and not Path(f"{given}-symbol.json").exists():
         symbols = _visible(given, "*-symbol.json")
@@ -79,7 +80,8 @@ def locate(given: Path, epoch: int | None = None, params: Path | None = None) ->
 
 
 def _prefix_and_symbol(given: Path) -> tuple[Path, Path]:
-    """A number at the end of a .params file's name is its epoch, or else a part of the prefix."""
+    """Find the prefix and the symbol's file. A number at the end of a .params file's name is its epoch, or else a part
+    of the prefix."""
     named = re.fullmatch(r"(.*?)(-symbol\.json|-shapes\.json|(-\d+)?\.params|\.json)?", given.name, re.DOTALL)
     assert named
     prefixes = [given.parent / (named[1] + number) for number in dict.fromkeys([named[3] or "", ""])]
@@ -114,7 +116,8 @@ def read_shapes(path: Path) -> Shapes:
 
 
 def check_shape(shape: Any, where: str, marks_batch: bool = False) -> list[int]:
-    """The first size may be left open, as 0, -1 or null. With `marks_batch`, a 0 may stand for any one."""
+    """Read a shape, or refuse it. The first size may be left open, as 0, -1 or null. With `marks_batch`, a 0 may stand
+    for any one."""
     if isinstance(shape, list) and shape:
         first, *rest = (int(size) if isinstance(size, float) and size.is_integer() else size for size in shape)
         sizes = [0 if first in (None, -1) else first, *rest]
@@ -124,7 +127,7 @@ def check_shape(shape: Any, where: str, marks_batch: bool = False) -> list[int]:
 
 
 def check_role(text: Any, where: str) -> tuple[str, int]:
-    """The role, and its limit or 0."""
+    """Read the role, and its limit or 0."""
     if found := re.fullmatch(rf"({'|'.join(ROLES)})|(index|length):([1-9][0-9]{{0,8}})", str(text)):
         return found[1] or found[2], int(found[3] or 0)
     raise UserError(f"{where}: {text!r} is not a role. They are {', '.join(ROLES)}, and index:N and length:N.")

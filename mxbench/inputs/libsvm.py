@@ -24,7 +24,7 @@ class Layout:
     classes: tuple[float, ...]  # the labels seen, in ascending order
 
     def is_positive(self, labels: np.ndarray) -> np.ndarray:
-        """The larger label. Where only one was seen, it is positive if it is above 0."""
+        """Tell whether a label is the larger one. Where only one was seen, it is positive if it is above 0."""
         largest = self.classes[-1]
         return labels == largest if len(self.classes) == 2 or largest > 0 else labels != largest
 
@@ -41,7 +41,7 @@ class Table:
 
 
 def read_libsvm(path: Path, like: Layout | None = None, index_base: int | None = None) -> Table:
-    """By default indices count from 0 if a 0 occurs, and otherwise from 1."""
+    """Read a LibSVM file. By default indices count from 0 if a 0 occurs, and otherwise from 1."""
     index_base = like.index_base if like else index_base
     classes = list(like.classes) if like else []
     # These grow in place, where joining a list of blocks would hold everything twice.

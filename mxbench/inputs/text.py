@@ -21,7 +21,7 @@ DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 
 
 def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
-    """Each block, with the number of its first line. Every line ends in "\\n"."""
+    """Give each block, with the number of its first line. Every line ends in "\\n"."""
     line = 1
     with path.open("rb") as raw:
         start = raw.peek(8)

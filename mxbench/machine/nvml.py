@@ -38,7 +38,7 @@ class Card:
 
     @property
     def is_slice(self) -> bool:
-        """Whether this is a MIG slice, which shares its clocks and power with the rest of the card."""
+        """Tell whether this is a MIG slice, which shares its clocks and power with the rest of the card."""
         return self._parent is not None
 
     @property
@@ -47,7 +47,7 @@ class Card:
         return self._gpu.exclusive if mode is None else mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
 
     def _query_whole(self, *names: str) -> Any:
-        """For what a slice shares with its card."""
+        """Ask the whole card for what a slice shares with its card."""
         return _query(self._parent if self.is_slice else self._handle, *names)
 
     def uuid_by_nvml(self) -> str | None:
@@ -64,12 +64,12 @@ class Card:
         return {key: _text(value) for key, value in facts.items() if value}
 
     def processes(self) -> dict[int, int | None] | None:
-        """The bytes that each computing process holds, by the process id that NVML reports."""
+        """Give the bytes that each computing process holds, by the process id that NVML reports."""
         listed = _query(self._handle, "GetComputeRunningProcesses", "GetComputeRunningProcesses_v2")
         return None if listed is None else {process.pid: process.usedGpuMemory for process in listed}
 
     def used_bytes(self) -> int | None:
-        """For differences only: it includes what the driver reserves."""
+        """Give the card's used memory. It is good for differences only, since it includes what the driver reserves."""
         memory = _query(self._handle, "GetMemoryInfo")
         return None if memory is None else memory.used
 
@@ -94,12 +94,12 @@ class Card:
         return None if millijoules is None else millijoules / 1000
 
     def watts(self) -> float | None:
-        """On most cards from Ampere on, the mean of the last second."""
+        """Give the card's power. On most cards from Ampere on, it is the mean of the last second."""
         milliwatts = self._query_whole("GetPowerUsage")
         return None if milliwatts is None else milliwatts / 1000
 
     def warnings(self, ours: int) -> set[str]:
-        """What spoils a timing now, with `ours` of our own processes on the card."""
+        """List what spoils a timing now, with `ours` of our own processes on the card."""
         reasons = self._query_whole("GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons")
         found: set[str] = {
             Disturbance(f"The card was throttled by {cause}: {remedy}.")
@@ -123,7 +123,7 @@ def _text(value: str | bytes) -> str:
 
 
 def _query(handle: Any, *names: str) -> Any:
-    """The first answer. Later names are those under which older drivers know the query."""
+    """Ask NVML, and give the first answer. Later names are those under which older drivers know the query."""
     answers = (_ask(f"nvmlDevice{name}", handle) for name in names if handle is not None)
     return next((answer for answer in answers if answer is not None), None)
 

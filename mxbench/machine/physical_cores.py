@@ -11,7 +11,7 @@ ONE_CORE = (
 
 
 def physical_cores() -> list[list[int]]:
-    """The CPUs that this process may use, with the hardware threads of one core together, by socket."""
+    """List the CPUs that this process may use, with the hardware threads of one core together, by socket."""
     cores: dict[tuple[int, ...], list[int]] = {}
     for cpu in sorted(os.sched_getaffinity(0)):
         topology = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology")
@@ -22,7 +22,7 @@ def physical_cores() -> list[list[int]]:
 
 
 def share_out(cores: Sequence[Sequence[int]], cards: int, threads: int) -> list[list[int]]:
-    """Equal shares of whole cores, for as many cards as can have a core for each thread, and at least for one."""
+    """Make equal shares of whole cores, for as many cards as can have a core for each thread, and at least for one."""
     count = max(1, min(cards, len(cores) // threads))
     each = len(cores) // count
     return [[cpu for core in cores[i * each : (i + 1) * each] for cpu in core] for i in range(count)]

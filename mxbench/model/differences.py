@@ -7,14 +7,15 @@ from .variant import Variant
 
 
 def against_saved(variant: Variant, batch: int, saved: Path) -> dict[str, float]:
-    """By output, in the saved order. Each error is relative to the saved output's largest value."""
+    """Give the errors against saved outputs, by output, in the saved order. Each error is relative to the saved
+    output's largest value."""
     with variant.built(batch) as worker:
         errors = worker.call(values.against_saved, ["forward"], str(saved), by_norm=False)
     return {key.removeprefix("forward: "): error for key, error in errors.items()}
 
 
 def drift(variant: Variant, batch: int, folder: Path) -> dict[str, str | float]:
-    """The output that --dtype moved most, and how far. The model as stored runs without TF32."""
+    """Find the output that --dtype moved most, and how far. The model as stored runs without TF32."""
     saved = folder / "as-stored.npz"
     with variant.blamed():
         with variant.given(dtype=None).exact().built(batch) as worker:

@@ -25,7 +25,7 @@ class Limit:
 
 
 def search(start: int, why_not: Callable[[int], str | None]) -> Limit:
-    """`start` is known to run."""
+    """Find the largest batch that runs. `start` is known to run."""
     ladder = [start]
     while (why := why_not(2 * ladder[-1])) is None:
         ladder.append(2 * ladder[-1])
@@ -41,7 +41,8 @@ def search(start: int, why_not: Callable[[int], str | None]) -> Limit:
 
 @held_back()
 def find_largest(variant: Variant, start: int) -> Limit:
-    """Each trial has a fresh process, since a failed allocation leaves MXNet's engine unusable."""
+    """Find a variant's largest batch. Each trial has a fresh process, since a failed allocation leaves MXNet's engine
+    unusable."""
 
     def why_not(batch: int) -> str | None:
         try:

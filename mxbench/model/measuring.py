@@ -60,7 +60,7 @@ def speedups(samplers: Sequence[Sampler]) -> list[dict[str, Any]]:
 
 
 def batch_limits(variant: Variant, limit: Limit, measured: Measured) -> dict[str, Any]:
-    """Only a batch that was measured counts as one that fits."""
+    """Give the largest and the fastest batch. Only a batch that was measured counts as one that fits."""
     own = [
         (case.params["batch"], found[0]) for case, found in measured if variant.params.items() <= case.params.items()
     ]

@@ -52,7 +52,7 @@ class Export:
         self.variants: dict[int, Variant] = {}  # by batch, on the inputs that MXNet had
 
     def check(self, batches: Sequence[int]) -> Agreement:
-        """At each of the batches that MXNet can run. The first is known to."""
+        """Compare the outputs at each of the batches that MXNet can run. The first is known to."""
         console.say("Exporting to ONNX, and comparing the outputs.")
         inputs, worst = self._export(self.file, batches)["inputs"], 0.0
         for batch in batches:
@@ -98,7 +98,7 @@ class Export:
         return folder / "outputs.npz"
 
     def _layer_in(self, text: str) -> str | None:
-        """The first that the text names, by its name in the ONNX file."""
+        """Find the first layer that the text names, by its name in the ONNX file."""
         found = min((name for name in self._layers if name in text), key=text.index, default=None)
         return found and self._layers[found]
 

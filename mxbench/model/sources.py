@@ -26,7 +26,8 @@ class Inputs:
 
 
 def kind_of(given: str) -> str:
-    """A file or a prefix that exists wins over a name that looks like MODULE:FUNCTION or FILE.onnx."""
+    """Tell what kind of model the user has named. A file or a prefix that exists wins over a name that looks like
+    MODULE:FUNCTION or FILE.onnx."""
     if Path(f"{given}-symbol.json").expanduser().exists() or Path(given).expanduser().is_dir():
         return CHECKPOINT
     if re.search(r"\.py(:\w+)?$", given):
@@ -54,7 +55,7 @@ def of_onnx_file(launcher: Launcher, file: Path, inputs: Inputs) -> list[Variant
 def of_block(
     launcher: Launcher, function: str, params: Path | None, inputs: Inputs, how: Mapping[str, Any], folder: Path
 ) -> list[Variant]:
-    """Not hybridised, and hybridised."""
+    """Make a Gluon block's two variants: not hybridised, and hybridised."""
     if not (inputs.shapes or inputs.files):
         raise UserError(f"{function} needs the shape of each input, in the order of its arguments: pass --shape.")
     console.say(f"Model: the block that {function} returns.")
@@ -70,7 +71,7 @@ def of_block(
 
 
 def exported(block: Variant) -> list[Variant]:
-    """The block as the checkpoint that its export() writes."""
+    """Give the block as the checkpoint that its export() writes."""
     if not block.arguments["params"]:
         raise UserError(f"{block.name} is no HybridBlock, so it has no graph to export.")
     arguments = {name: block.arguments[name] for name in ("symbol", "params", "shapes", "files", "roles")}

@@ -72,7 +72,7 @@ class Variant:
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:
-        """Here any fault, a crash included, is the model's."""
+        """End the command on any fault of the block, a crash included, since it is the model's."""
         try:
             yield
         except Fault as fault:

@@ -23,7 +23,7 @@ ABSENT = Share(0, 0)
 
 
 def of_one(recording: Recording) -> dict[str, Any]:
-    """A step's `seconds`, and its `operators` and `layers`, slowest first. All are means."""
+    """Give a step's `seconds`, and its `operators` and `layers`, slowest first. All are means."""
     return {"seconds": statistics.fmean(_covered([step.whole]) for step in recording.steps)} | {
         kind: sorted(({"name": name, **share._asdict()} for name, share in shares.items()), key=lambda r: -r["seconds"])
         for kind, shares in _shares(recording, statistics.fmean).items()
@@ -31,8 +31,9 @@ def of_one(recording: Recording) -> dict[str, Any]:
 
 
 def of_two(base: Recording, head: Recording, centre: Centre) -> dict[str, list[dict[str, Any]]]:
-    """`operators` and `layers`, each with the largest rise first. There are no layers where most of the base's time is
-    in ones that the head lacks, as when only one side fuses them: each would seem to have risen from nothing."""
+    """Give `operators` and `layers`, each with the largest rise first. There are no layers where most of the base's
+    time is in ones that the head lacks, as when only one side fuses them: each would seem to have risen from
+    nothing."""
     before, after = _shares(base, centre), _shares(head, centre)
     _charge_launches(before["operators"], after["operators"], _launch_seconds(head))
     layers = _side_by_side(before["layers"], after["layers"])
@@ -45,7 +46,8 @@ def of_two(base: Recording, head: Recording, centre: Centre) -> dict[str, list[d
 
 
 def _charge_launches(before: dict[str, Share], after: dict[str, Share], launch_seconds: float) -> None:
-    """A further call brings a further pause in which nothing runs. That is its operator's doing, and not Python's."""
+    """Move the time of further launches from Python to their operators. A further call brings a further pause in which
+    nothing runs. That is its operator's doing, and not Python's."""
     added = {
         name: (after.get(name, ABSENT).calls or 0) - (before.get(name, ABSENT).calls or 0) for name in before | after
     }
@@ -58,7 +60,7 @@ def _charge_launches(before: dict[str, Share], after: dict[str, Share], launch_s
 
 
 def _launch_seconds(recording: Recording) -> float:
-    """The median pause between two operators, which a sleep or a long stretch of Python does not move."""
+    """Give the median pause between two operators, which a sleep or a long stretch of Python does not move."""
     pauses = [
         max(0, second.start - first.end)
         for step in recording.steps
@@ -99,12 +101,12 @@ def _typical(steps: Sequence[Mapping[str, Share]], centre: Centre) -> dict[str, 
 
 
 def _unaccounted(step: ProfiledStep) -> float:
-    """The time in which no operator ran. Python that overlaps an operator does not lengthen the step."""
+    """Give the time in which no operator ran. Python that overlaps an operator does not lengthen the step."""
     return max(0, _covered([step.whole]) - _covered(step.operators))
 
 
 def _covered(spans: Iterable[Span]) -> float:
-    """The seconds in which at least one of them ran."""
+    """Give the seconds in which at least one of the spans ran."""
     total, reached = 0.0, float("-inf")
     for span in sorted(spans, key=lambda span: span.start):
         total += max(0, span.end - max(span.start, reached))

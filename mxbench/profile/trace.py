@@ -9,7 +9,7 @@ from .recording import Recording
 
 
 def as_trace(recordings: Mapping[str, Recording]) -> bytes:
-    """By title."""
+    """Write recordings, which are given by their titles, as a trace."""
     events: list[dict[str, Any]] = []
     for process, (title, recording) in enumerate(recordings.items(), 1):
         events.append({"ph": "M", "name": "process_name", "pid": process, "args": {"name": title}})
@@ -33,7 +33,7 @@ def _events(recording: Recording, first_thread: int) -> Iterator[dict[str, Any]]
 
 
 def _lanes(spans: Sequence[Span]) -> list[list[Span]]:
-    """A viewer drops spans of one track that overlap without nesting."""
+    """Put the spans on tracks. A viewer drops spans of one track that overlap without nesting."""
     lanes: list[list[Span]] = []
     for span in sorted(spans, key=lambda span: span.start):
         free = next((lane for lane in lanes if lane[-1].end <= span.start), None)

@@ -18,8 +18,8 @@ class Place(NamedTuple):
 
 
 def places(all_series: Iterable[Series]) -> dict[str, Place]:
-    """By benchmark. `rnn_fused` and `rnn_tuned` are of the family `rnn`, since they have that word and a case in
-    common. An ordinary benchmark is of its class or module."""
+    """Give each benchmark its place. `rnn_fused` and `rnn_tuned` are of the family `rnn`, since they have that word and
+    a case in common. An ordinary benchmark is of its class or module."""
     cases = collections.defaultdict(set)
     for series in all_series:
         cases[series.benchmark].add(series.case)

@@ -22,7 +22,7 @@ def changes_of_each(all_series: Sequence[Series]) -> list[list[Change]]:
 
 
 def _follow(parent: int) -> None:
-    """It alone answers Ctrl-C, and ends the others."""
+    """Leave Ctrl-C to the parent, which then ends this process."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     die_with(parent)

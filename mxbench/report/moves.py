@@ -29,7 +29,7 @@ class Move:
 
     @property
     def case(self) -> tuple[str, str, str]:
-        """The same on every machine."""
+        """Name its case in a way that is the same on every machine."""
         if self.series:
             return self.series.key
         assert self.verdict
@@ -62,7 +62,7 @@ class Move:
 
     @property
     def blames(self) -> bool:
-        """Its commit."""
+        """Tell whether it is put down to its commit."""
         return self.sureness in (CONFIRMED, SUSPECTED)
 
     @property
@@ -72,7 +72,7 @@ class Move:
 
 
 def find_moves(setup: Setup) -> Iterator[Move]:
-    """Of several verdicts on one commit, that against its parent counts."""
+    """Find the changes of each series. Of several verdicts on one commit, that against its parent counts."""
     confirming = sorted((v for v in setup.verdicts if v.is_change), key=lambda verdict: verdict.base_is_parent)
     verdicts = {(v.series, v.commit, v.rises): v for v in confirming}
     all_series = list(setup.series.values())
@@ -88,7 +88,7 @@ def find_moves(setup: Setup) -> Iterator[Move]:
 
 
 def undone_by(move: Move, others: Sequence[Move], timeline: Timeline) -> Move | None:
-    """The later commit with which the series came back. `others` are of the same case, on any machine. Another
+    """Find the later commit with which the series came back. `others` are of the same case, on any machine. Another
     machine speaks only for the commits that this one has not measured, and not if it never had the change."""
     measured = move.series.measured if move.series else []
     here = timeline.place(move.commit)
@@ -126,7 +126,7 @@ def is_back(move: Move, left: float) -> bool:
 
 
 def narrowed(move: Move, others: Sequence[Move], timeline: Timeline) -> str:
-    """Its commit, or an earlier one that this machine skipped and at which another saw the same."""
+    """Give a move's commit, or an earlier one that this machine skipped and at which another saw the same."""
     if move.verdict or not move.change or not move.blames:
         return move.commit
     start, end = timeline.place(move.change.before.commit.hash), timeline.place(move.commit)

@@ -14,7 +14,8 @@ FEWEST_FOR_SCATTER = 6  # with fewer, a real change and its revert would pass fo
 
 
 def noise_of(series: Series) -> float | None:
-    """The larger of a point's usual spread and the usual distance between neighbours. None for all but warm times."""
+    """Give the larger of a point's usual spread and the usual distance between neighbours, or None for all but warm
+    times."""
     points = series.measured[-RECENT_POINTS:]
     if series.unit != "seconds" or series.benchmark.endswith(ROUGH) or not points:
         return None

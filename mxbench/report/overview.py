@@ -19,7 +19,7 @@ OF_A_VERDICT = ("benchmark", "case", "unit", "direction", "ratio", "low", "high"
 
 
 def entries(setups: Sequence[Setup], timeline: Timeline) -> list[dict[str, Any]]:
-    """The most pressing first, as are the moves within each."""
+    """List the overview's entries, the most pressing first, as are the moves within each."""
     by_case = collections.defaultdict(list)
     for move in (move for setup in setups for move in find_moves(setup)):
         by_case[move.case].append(move)
@@ -36,7 +36,7 @@ def entries(setups: Sequence[Setup], timeline: Timeline) -> list[dict[str, Any]]
 
 
 def cleared(setups: Sequence[Setup]) -> list[dict[str, Any]]:
-    """The verdicts that found no change."""
+    """List the verdicts that found no change."""
     return [
         {
             "commit": verdict.commit[:8],
@@ -102,7 +102,7 @@ def _judged(verdict: Verdict) -> dict[str, Any]:
 
 
 def _around(move: Move, timeline: Timeline) -> tuple[list[float], list[float]]:
-    """The stored values before its commit, and from there on."""
+    """Give the stored values before a move's commit, and from there on."""
     points, here = move.series.measured if move.series else [], timeline.place(move.commit)
     cut = bisect.bisect_left(points, here, key=lambda point: timeline.place(point.commit.hash))
     values = [point.value for point in points if point.value]
@@ -110,7 +110,7 @@ def _around(move: Move, timeline: Timeline) -> tuple[list[float], list[float]]:
 
 
 def _plot(move: Move, timeline: Timeline) -> dict[str, Any] | None:
-    """From a little before the commit to the latest value. A long way there is thinned out."""
+    """Give the points from a little before the commit to the latest value. A long way there is thinned out."""
     before, after = _around(move, timeline)
     if not before or not after:
         return None

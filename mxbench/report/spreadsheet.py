@@ -17,7 +17,7 @@ COLUMNS = (
 
 @functools.lru_cache
 def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Keep a cell text, since a spreadsheet would run one that starts like a formula."""
     cell = printable(cell)
     return f"'{cell}" if cell.lstrip()[:1] in ("=", "+", "-", "@") else cell
 

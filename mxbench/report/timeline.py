@@ -25,7 +25,8 @@ class Timeline:
         return self._places[commit]
 
     def distance(self, older: str, newer: str) -> int:
-        """In commits. Those that no machine has measured are counted too, where the depths tell of them."""
+        """Give a distance in commits. Those that no machine has measured are counted too, where the depths tell of
+        them."""
         first, last = self.place(older), self.place(newer)
         depths = self._commits[first].depth, self._commits[last].depth
         return max(last - first, depths[1] - depths[0] if all(depths) else 0)

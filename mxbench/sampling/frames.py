@@ -25,7 +25,7 @@ def arose_in_an_import(chain: Sequence[Raised]) -> bool:
 
 
 def _is_of_syntax(raised: Raised) -> bool:
-    """Such an error has no frame, and names its file and line itself."""
+    """Tell whether an error is one of syntax. Such an error has no frame, and names its file and line itself."""
     return raised.type in ("SyntaxError", "IndentationError", "TabError")
 
 

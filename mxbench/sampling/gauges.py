@@ -48,7 +48,7 @@ class ProcessGauge:
         """Do nothing, since the figure is the process's own however it moves."""
 
     def confirm(self) -> None:
-        """If the process was our worker, it has ended with it."""
+        """Refuse the reading if the process outlives our worker, since it was then another's."""
         _steady_use(self._card)
         if self._pid in (self._card.processes() or ()):
             raise NoReading(DISTURBED)
@@ -61,7 +61,8 @@ class CardGauge:
         self._card, self._before, self._highest = card, before, 0
 
     def read(self) -> int:
-        """A pool gives nothing back, so a fall is the work of a process that NVML does not list."""
+        """Give the rise in the card's used memory. A pool gives nothing back, so a fall is the work of a process that
+        NVML does not list."""
         rise = (self._card.used_bytes() or 0) - self._before
         self._highest = max(self._highest, rise)
         if len(self._card.processes() or ()) > 1 or rise < (1 - DRIFT) * self._highest:
@@ -78,7 +79,8 @@ class CardGauge:
 
 
 def choose_gauge(card: Card, pid: int, baseline: Baseline) -> ProcessGauge | CardGauge:
-    """In a container NVML reports the host's process ids, so our worker is the one that has appeared."""
+    """Choose how to read a worker's memory. In a container NVML reports the host's process ids, so our worker is the
+    one that has appeared."""
     others, before = baseline.processes, baseline.used_bytes
     appeared = {number: used for number, used in (card.processes() or {}).items() if number not in others}
     ours = [pid] if pid in appeared else list(appeared)
@@ -92,7 +94,8 @@ def choose_gauge(card: Card, pid: int, baseline: Baseline) -> ProcessGauge | Car
 
 
 def _steady_use(card: Card) -> int | None:
-    """The driver may still be freeing the last worker's memory."""
+    """Read the card's used memory once it has stopped moving. The driver may still be freeing the last worker's
+    memory."""
     used = card.used_bytes()
     for _ in range(40):
         time.sleep(0.05)

@@ -40,7 +40,7 @@ DEFAULT_TIMEOUT_SECONDS = 300.0
 
 
 def choose_timeout(request: float | str | None = None) -> float | None:
-    """None where the user has set none."""
+    """Give the time limit that the user has set, or None."""
     given = request if request is not None else os.environ.get("MXBENCH_TIMEOUT") or None
     with contextlib.suppress(ValueError):
         if given is None or 0 < float(given) < math.inf:

@@ -81,7 +81,8 @@ class Precision(StoppingRule[Timing]):
         self._spare_time = spare_time
 
     def due(self, experiments: Sequence[Timing]) -> list[Timing]:
-        """Where one would gain from a further round, all that are held against it get it too."""
+        """Choose those that lack processes. Where one would gain from a further round, all that are held against it get
+        it too."""
         count = sum(len(each.samplers) for each in experiments)
         is_cheap = sum(each.spent for each in experiments) < CHEAP_SECONDS * count
         due = []

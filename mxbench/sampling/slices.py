@@ -39,7 +39,8 @@ def sliced_turn(workers: Sequence[Worker], pauses: Sequence[Pause], step: str) -
 
 
 def _is_computing(worker: Worker) -> bool:
-    """A process that sleeps or waits for a disk is not stopped: its wait would pass in the other's time.
+    """Tell whether a worker may be stopped. A process that sleeps or waits for a disk is not stopped: its wait would
+    pass in the other's time.
 
     A sleep that begins between this look and the signal is lost to that turn, so the look at sleep comes last.
     """

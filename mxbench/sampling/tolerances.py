@@ -45,7 +45,7 @@ class Precision:
 
     @staticmethod
     def of(built: Built, dtype: str) -> "Precision":
-        """Of a workload that was built in `dtype`."""
+        """Give the precision of a workload that was built in `dtype`."""
         dtype = built.dtype or dtype
         return Precision(dtype, built.gradients_need_float64 and dtype != "float64")
 

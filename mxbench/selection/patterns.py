@@ -9,11 +9,9 @@ from ..core.errors import UserError
 
 
 def select(benchmarks: Sequence[Benchmark], size: str, patterns: Sequence[str] = (), strict: bool = False) -> list[Job]:
-    """The jobs in which a pattern is found, in `suite.series` or in asv's `suite.series('case')`.
-
-    A pattern that matches nothing, where another does, gets a warning. With `strict`, for commands whose success
-    vouches for all that was asked, it is an error.
-    """
+    """Choose the jobs in which a pattern is found, in `benchmark.series` or in asv's `benchmark.series('case')`. A
+    pattern that matches nothing, where another does, gets a warning. With `strict`, for commands whose success vouches
+    for all that was asked, it is an error."""
     jobs = matching(benchmarks, size, patterns or [""])
     if unmatched := [pattern for pattern in patterns or [""] if not matching(benchmarks, size, [pattern])]:
         quoted = " or ".join(f"'{pattern}'" for pattern in unmatched)
@@ -27,7 +25,8 @@ def select(benchmarks: Sequence[Benchmark], size: str, patterns: Sequence[str] =
 
 
 def asks_for(pattern: str, benchmark: Benchmark) -> bool:
-    """Whether the pattern applies to the suite at all. One of hundreds of cases is not to be caught by `-b forward`."""
+    """Tell whether a pattern applies to the benchmark at all. One with hundreds of cases is not to be caught by `-b
+    forward`."""
     return not (benchmark.finds_cases or benchmark.only_by_name) or benchmark.name in pattern
 
 

@@ -40,11 +40,13 @@ class Change:
 
     @property
     def explained(self) -> bool:
-        """If neither the workload's code nor any recorded condition changed, the machine did."""
+        """Tell whether anything that is recorded explains the change. If neither the workload's code nor any recorded
+        condition changed, the machine did."""
         return self.code_changed is not False or bool(self.conditions)
 
     def verdicts(self, series: Series) -> list[Verdict]:
-        """On its commit, against the one before it or the last one measured, and under the same settings."""
+        """List the verdicts on its commit, against the one before it or the last one measured, and under the same
+        settings."""
         return [
             verdict
             for verdict in series.verdicts
@@ -92,8 +94,8 @@ def conditions_changed(before: Point, after: Point) -> list[str]:
 
 
 def find_changes(series: Series, faint: bool = False) -> list[Change]:
-    """Those that stand clear, or with `faint` all that are worth a gate's time. Equal cards differ, so between two of
-    them only a large change is clear. A smaller one takes a gate, which has both commits on one card."""
+    """Find the changes that stand clear, or with `faint` all that are worth a gate's time. Equal cards differ, so
+    between two of them only a large change is clear. A smaller one takes a gate, which has both commits on one card."""
     points = series.measured
     calm = [point for i, point in enumerate(points) if not _is_disturbed_alone(points, i)]
     found: dict[tuple[Commit, bool], Change] = {}
@@ -163,7 +165,7 @@ def _gap(before: Point, after: Point, rises: bool) -> float:
 
 
 def _is_sharp(before: Point, after: Point, rises: bool) -> bool:
-    """Whether the gap is wider than the two middle halves together."""
+    """Tell whether the gap is wider than the two middle halves together."""
     return _gap(before, after, rises) > sum(_quartiles(point)[2] - _quartiles(point)[0] for point in (before, after))
 
 

@@ -111,7 +111,7 @@ def set_aside(path: Path, why: Damaged) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """Before long work whose result goes to `path`."""
+    """Refuse a path that cannot be written, before the long work whose result goes there."""
     folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
         raise UserError(f"Cannot write {path}: it is a folder, or {folder} is not a folder that you may write to.")

@@ -125,8 +125,8 @@ def check_machine(results: Path, machine: Mapping[str, str]) -> None:
 
 
 def as_asv_described(folder: Path) -> dict[str, Any]:
-    """A machine whose history stock asv began; empty for any other. asv's site continues a line only where new
-    results repeat this description."""
+    """Give the description of a machine whose history stock asv began, and nothing for any other. asv's site continues
+    a line only where new results repeat it."""
     with contextlib.suppress(Damaged, FileNotFoundError):
         stored = _read_machine_file(folder / "machine.json")
         if "arch" in stored and "device" not in stored:
@@ -142,7 +142,7 @@ def save_machine(results: Path, machine: Mapping[str, str]) -> None:
 
 
 def read_listed(results: Path) -> dict[str, Mapping[str, Any]]:
-    """By benchmark, what asv's list says of it. For results that asv itself stored, nothing else has their units and
+    """Read what asv's list says of each benchmark. For results that asv itself stored, nothing else has their units and
     the names of their parameters."""
     with contextlib.suppress(Damaged, OSError):
         return {

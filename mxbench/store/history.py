@@ -32,7 +32,7 @@ class Commit(NamedTuple):
 
     @property
     def depth(self) -> int:
-        """How many commits lead up to it; 0 where asv stored it."""
+        """Count the commits that lead up to it, or give 0 where asv stored it."""
         return self.order[1]
 
     @property
@@ -72,7 +72,7 @@ class Series:
 
     @property
     def measured(self) -> list[Point]:
-        """The points that can be in a ratio."""
+        """List the points that can be in a ratio."""
         return [point for point in self.points if point.value and point.value > 0]
 
     @property
@@ -147,7 +147,7 @@ class Setup:
 
 
 def series_id(setup: Setup, series: Series) -> str:
-    """The same in every build, so that links keep working."""
+    """Give a series an id that is the same in every build, so that links keep working."""
     return hashlib.sha256("\n".join([setup.name, *series.key]).encode(errors="replace")).hexdigest()[:12]
 
 
@@ -168,8 +168,8 @@ def _public_verdict(verdict: Verdict, environments: Environments) -> Verdict:
 
 
 def load_history(results: Path) -> tuple[list[Setup], list[str]]:
-    """The setups, and a sentence for each file that had to be left out. A setup may have nothing but verdicts.
-    No file is changed."""
+    """Read the setups, and a sentence for each file that had to be left out. A setup may have nothing but verdicts. No
+    file is changed."""
     setups: dict[tuple[str, str], Setup] = {}
     problems, listed = [], Listed(results)
     for machine_folder in folder.machine_folders(results):

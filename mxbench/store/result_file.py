@@ -263,7 +263,7 @@ class ResultFile:
 
     @property
     def benchmarks(self) -> set[str]:
-        """The names of the rows."""
+        """List the names of the rows."""
         return set(self._data["results"])
 
     def remove(self, benchmarks: Iterable[str]) -> None:

@@ -55,5 +55,5 @@ def check_measurement(measurement: Measurement) -> Measurement:
 
 
 def facts_as_text(facts: Mapping[str, Any]) -> dict[str, str]:
-    """A fact that is null was not recorded."""
+    """Turn facts into text. A fact that is null was not recorded."""
     return {name: str(value) for name, value in facts.items() if value is not None}

@@ -85,7 +85,8 @@ class _Search:
 
     @functools.cached_property
     def _stored(self) -> set[str]:
-        """Every hash that is a version in some file. Searching the bytes is many times faster than parsing them."""
+        """Find every hash that is a version in some file. Searching the bytes is many times faster than parsing
+        them."""
         found = set()
         for path in (path for path in self._results.glob("*/*") if path.is_file()):
             with contextlib.suppress(OSError):

@@ -219,7 +219,7 @@ class Committed(Origin):
         return {path: name for path, (_, name) in self._entries.items()}
 
     def digest(self) -> str:
-        """Equal for two commits that differ only in prose, benchmarks and results."""
+        """Give a hash that is equal for two commits that differ only in prose, benchmarks and results."""
         ours = tuple(f"{path}/" for path in self._project.not_the_subjects())
         files = [
             item for item in self._files.items() if not f"{item[0]}/".startswith(ours) and not PROSE.search(item[0])

@@ -36,7 +36,7 @@ CHOICES = {"dvcs": ("git",), "launch_method": ("auto", "spawn", "forkserver")}
 
 
 def without_a_file() -> Config:
-    """For a folder that has no configuration: the built-in benchmarks, as they were installed."""
+    """Give the configuration of a folder that has none: the built-in benchmarks, as they were installed."""
     return Config.from_json({"project": "mxbench", "repo": ".", "environment_type": PINNED_TYPE, "env_dir": ".asv/env"})
 
 
@@ -125,7 +125,7 @@ def import_plugins(config: Config) -> None:
 
 @contextlib.contextmanager
 def as_asv_runs(folder: Path) -> Iterator[None]:
-    """In the configuration's folder, from which asv reads its paths, and with its errors turned into ours."""
+    """Run asv's code in the configuration's folder, from which it reads its paths, and turn its errors into ours."""
     previous = Path.cwd()
     os.chdir(folder)
     try:

@@ -46,7 +46,8 @@ class Declared:
 
 
 def find_declared(project: Project, commit: str, checkout: Path, of_its_wheel: Sequence[str] | None) -> Declared:
-    """`of_its_wheel` has the dependencies in the commit's wheel, if it has built one."""
+    """Find the dependencies that a commit declares. `of_its_wheel` has the dependencies in the commit's wheel, if it
+    has built one."""
     folder = checkout / project.config.repo_subdir
     if not config.installs_dependencies(project.config):
         return Declared(folder)
@@ -60,7 +61,8 @@ def find_declared(project: Project, commit: str, checkout: Path, of_its_wheel: S
 
 
 def _is_there(project: Project, folder: Path, name: str) -> bool:
-    """A commit may be older than a file. A name that HEAD lacks too is a slip, unless it is the one that init wrote."""
+    """Tell whether a commit has a requirement file. A commit may be older than a file. A name that HEAD lacks too is a
+    slip, unless it is the one that init wrote."""
     if (folder / name).is_file():
         return True
     path = os.path.normpath(Path(project.config.repo_subdir, name))

@@ -37,7 +37,8 @@ class Dependencies:
         self._environ = {**os.environ, **asv.build_env_vars}
 
     def need_a_new_environment(self) -> bool:
-        """An installer keeps what is no longer asked for, and what came from an earlier URL under the same version."""
+        """Tell whether the environment must be made anew. An installer keeps what is no longer asked for, and what came
+        from an earlier URL under the same version."""
         state = _read_state(self._folder)
         return bool(state) and state["digest"] != self._declared.digest()
 
@@ -136,7 +137,7 @@ class Dependencies:
 
     @property
     def _pip(self) -> list[str]:
-        """With -I, no module of the subject can take the place of one that pip imports."""
+        """Give pip's command. With -I, no module of the subject can take the place of one that pip imports."""
         return [str(self._folder / "bin/python"), "-I", "-m", "pip"]
 
     def _run_installer(self, installer: Sequence[str], arguments: Sequence[str], constraints: Sequence[str]) -> None:

@@ -41,7 +41,7 @@ class Environment(abc.ABC):
 
     @property
     def name(self) -> str:
-        """The name in result files, which holds nothing private."""
+        """Give the name in result files, which holds nothing private."""
         return self.public.name
 
     def _published(self, name: str) -> Description:
@@ -66,7 +66,7 @@ class Environment(abc.ABC):
         return {"environment": self.name}
 
     def conditions(self, facts: Mapping[str, str]) -> dict[str, str]:
-        """What a framework says of itself, without what merely describes the subject. The fingerprint of an MXNet
+        """Keep what a framework says of itself, without what merely describes the subject. The fingerprint of an MXNet
         that the user can edit also covers its Python files."""
         kept = {name: value for name, value in facts.items() if name != "python_files"}
         if self.installs and self.project.is_mxnet:
@@ -178,7 +178,8 @@ class Built(Environment):
         return self._folder / "bin" / "python"
 
     def environ(self) -> dict[str, str]:
-        """As asv runs a benchmark: PYTHONPATH could bring in another version of the subject, so it is dropped."""
+        """Give the variables with which asv runs a benchmark. PYTHONPATH could bring in another version of the subject,
+        so it is dropped."""
         environ = {**super().environ(), **self._asv._global_env_vars, **NO_USER_SITE}
         environ.pop("PYTHONPATH", None)
         if "ASV_PYTHONPATH" in environ:
@@ -283,5 +284,5 @@ def _in_place(project: Project) -> Code:
 
 
 def _suffix(settings: Mapping[str, str]) -> str:
-    """As asv spells a matrix's entry in a name."""
+    """Spell settings as asv spells a matrix's entry in a name."""
     return util.sanitize_filename("".join(f"-{name}{value}" for name, value in sorted(settings.items())))

@@ -50,7 +50,7 @@ class Repository:
 
     @staticmethod
     def around(folder: Path) -> "Repository | None":
-        """The one that is this folder, or that tracks files in it."""
+        """Find the repository that is this folder, or that tracks files in it."""
         if (folder / ".git").exists() or (folder / "objects").is_dir():
             return Repository(folder, is_mirror=not (folder / ".git").exists())
         if not shutil.which("git"):
@@ -80,7 +80,7 @@ class Repository:
             raise UserError(f"git knows no range {range_spec!r} in {self.path}. {UNSHALLOW}") from error
 
     def parent(self, commit: str) -> str | None:
-        """The first. None also where a shallow clone lacks it, or the commit itself."""
+        """Give a commit's first parent. It is None also where a shallow clone lacks that, or the commit itself."""
         return self._git("rev-parse", "--verify", "--quiet", f"{commit}^1", check=False).strip() or None
 
     def is_ancestor(self, older: str, newer: str) -> bool:
@@ -103,7 +103,7 @@ class Repository:
             raise UserError(f"This clone lacks files of {commit[:8]}, and git could not fetch them: {said}")
 
     def files(self, commit: str) -> dict[str, str]:
-        """The id of each file's contents, by its path."""
+        """Give the id of each file's contents, by its path."""
         return {path: name for path, _, name in self.entries(commit)}
 
     def mentions(self, pattern: str, *commits: str) -> bool:
@@ -156,7 +156,7 @@ class Repository:
         return (self.path / submodule / ".git").exists() and bool(Repository(self.path / submodule).uncommitted([]))
 
     def snapshot(self, pathspecs: Sequence[str]) -> Revision:
-        """The working tree as a commit that no branch leads to. Equal contents give the same one, so its build is
+        """Store the working tree as a commit that no branch leads to. Equal contents give the same one, so its build is
         found again. The index and the working tree stay as they are."""
         if self.is_mirror:
             raise UserError(f"{self.path} has no working tree, so name a commit for each side.")

@@ -83,7 +83,7 @@ class Example:
 
 
 def write_files(folder: Path, config_name: str = config.FILE_NAMES[0]) -> list[Path]:
-    """Returns what it wrote. It takes no name that is in use."""
+    """Write the files, under no name that is in use, and return what was written."""
     repository = Repository.around(folder.resolve()) if folder.is_dir() else None
     if not repository:
         raise UserError(
@@ -157,7 +157,7 @@ def _settings(folder: Path, repository: Repository, uses_mxnet: bool) -> dict[st
 
 
 def _name(folder: Path, pyproject: dict[str, Any]) -> str:
-    """A project named mxnet is taken for MXNet itself."""
+    """Choose the project's name. A project named mxnet is taken for MXNet itself."""
     of_folder = re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.name).strip("-._") or "project"
     return pyproject.get("project", {}).get("name") or ("mxnet-models" if of_folder.lower() == "mxnet" else of_folder)
 

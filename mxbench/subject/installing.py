@@ -117,7 +117,8 @@ class Installation:
         inside = [path for path in lines if path.is_absolute() and path.resolve().is_relative_to(checkout)]
 
         def is_a_package(path: Path) -> bool:
-            """Where code imports `src.datasets`, a bare `datasets` means the environment's."""
+            """Tell whether a folder is imported as a package. Where code imports `src.datasets`, a bare `datasets`
+            means the environment's."""
             imported = rf"^\s*(import|from) +{re.escape(path.name)}\b"
             return (path / "__init__.py").exists() or self._project.versioned().mentions(imported, commit)
 

@@ -20,7 +20,7 @@ from .project import Project
 def choose_environments(
     project: Project, device: Device, choice: pinned.Choice = None, specs: Sequence[str] = ()
 ) -> list[Environment]:
-    """Those of the configuration's matrix. `specs` are as for asv's -E."""
+    """List the environments of the configuration's matrix. `specs` are as for asv's -E."""
     if interpreters := [spec.partition(":")[2] or "same" for spec in specs if spec.split(":")[0] in ("existing", "")]:
         named = [env for path in interpreters for env in choose_environments(project, device, pinned.find_python(path))]
         others = [spec for spec in specs if spec.split(":")[0] not in ("existing", "")]

@@ -139,7 +139,8 @@ def _as_a_requirement(key: str, value: str) -> str:
 
 
 def _run_guarded(*command: str | Path) -> subprocess.CompletedProcess[str]:
-    """A command that outlived this process would go on writing into what the next run builds."""
+    """Run a command that ends with this process. A command that outlived this process would go on writing into what the
+    next run builds."""
     guarded = [sys.executable, "-I", "-S", process_tree.__file__, str(os.getpid()), *command]
     pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(guarded, errors="replace", start_new_session=True, **pipes) as process:
@@ -173,7 +174,7 @@ class Release:
         return f"MXNet {self.version}"
 
     def environment(self, kind: str) -> Managed:
-        """For the "cpu" or the "gpu"."""
+        """Describe its environment for the "cpu" or the "gpu"."""
         version, wheel = self.version, WHEELS[self.version]
         if kind == "cpu":
             return Managed(f"mxnet-{version}", (f"mxnet=={wheel}", *_WITH_MXNET), "70 MB")
@@ -238,7 +239,8 @@ class TorchBuild:
 
     @property
     def environment(self) -> Managed:
-        """Of its own, since PyTorch's CUDA wheels install the same files as the CUDA 11 ones above."""
+        """Describe an environment of its own, since PyTorch's CUDA wheels install the same files as the CUDA 11 ones
+        above."""
         return Managed(f"torch-{self.version}", (f"torch=={self.version}", "numpy==1.26.4"), self.download)
 
 
@@ -250,7 +252,7 @@ TORCH_BUILDS = (
 
 
 def torch_for(gpu: Gpu) -> Managed | None:
-    """The newest that suits the driver and the card."""
+    """Choose the newest PyTorch that suits the driver and the card."""
     return next((build.environment for build in TORCH_BUILDS if build.suits(gpu)), None)
 
 
@@ -259,7 +261,7 @@ def has_torch_extra() -> bool:
 
 
 def why_no_torch(gpu: Gpu | None, parent: Path, alone: bool) -> str | None:
-    """With the remedy. `alone` is whether nothing else was asked for."""
+    """Say why PyTorch cannot run, with the remedy. `alone` is whether nothing else was asked for."""
     managed = torch_for(gpu) if gpu else None
     if gpu and not managed:
         return (
@@ -274,7 +276,7 @@ def why_no_torch(gpu: Gpu | None, parent: Path, alone: bool) -> str | None:
 
 
 def find_python(given: str) -> Path:
-    """An interpreter from its path, its name on PATH, its environment's folder, or "same"."""
+    """Find an interpreter from its path, its name on PATH, its environment's folder, or "same"."""
     path = Path(sys.executable if given == "same" else given).expanduser()
     found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
     if not found:
@@ -283,6 +285,7 @@ def find_python(given: str) -> Path:
 
 
 def name_of_own(python: Path) -> str:
-    """The name under which its results are stored. A hash stands for the path, which may be private."""
+    """Give the name under which an interpreter's results are stored. A hash stands for the path, which may be
+    private."""
     path = bytes(python.parent.resolve()) + python.resolve().name.encode()
     return f"existing-{hashlib.sha256(path).hexdigest()[:8]}"

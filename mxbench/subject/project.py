@@ -69,7 +69,7 @@ class Project:
 
     @functools.cached_property
     def config(self) -> Config:
-        """With `repo` as the top of its repository, since asv knows no other."""
+        """Read the configuration, with `repo` as the top of its repository, since asv knows no other."""
         if not self.has_config:
             return config.without_a_file()
         read = copy.copy(self._given or config.read_config(self.root, self._file_name))
@@ -83,7 +83,7 @@ class Project:
 
     @functools.cached_property
     def is_built_in(self) -> bool:
-        """Whether the subject is a bench_models, which runs on the pinned MXNet and needs no build."""
+        """Tell whether the subject is a bench_models, which runs on the pinned MXNet and needs no build."""
         settings = self.config
         commands = settings.build_command, settings.install_command, settings.uninstall_command
         is_plain = settings.environment_type == config.PINNED_TYPE and commands == (None, None, None)
@@ -124,13 +124,13 @@ class Project:
 
     @functools.cached_property
     def asv_repo(self) -> Any:
-        """For a remote repository, this makes asv's mirror of it."""
+        """Give asv's object for the repository. For a remote repository, this makes asv's mirror of it."""
         with config.as_asv_runs(self.root):
             return get_repo(self.config)
 
     @functools.cached_property
     def repository(self) -> Repository | None:
-        """None for built-in workloads that are under no version control."""
+        """Find the repository. Built-in workloads that are under no version control have none."""
         if not self.has_config:
             return None
         folder = self.root / self.config.repo
@@ -146,7 +146,8 @@ class Project:
         return self.repository
 
     def revision(self, name: str = "HEAD") -> Revision:
-        """With no git, HEAD stands for the present workloads, under a hash of their contents."""
+        """Find a commit by its name. With no git, HEAD stands for the present workloads, under a hash of their
+        contents."""
         if self.repository or name != "HEAD":
             return self.versioned().revision(name)
         files = sorted(self.working_models.rglob("*.py"))
@@ -156,7 +157,7 @@ class Project:
 
     @functools.cached_property
     def working_tree(self) -> Revision:
-        """The working tree as a commit. It is made once, so that later edits do not reach a command that runs."""
+        """Give the working tree as a commit. It is made once, so that later edits do not reach a command that runs."""
         return self.versioned().snapshot(self._pathspecs())
 
     def working_copy(self) -> Repository | None:
@@ -171,7 +172,7 @@ class Project:
         return home if home and (not mirror or home.shares_history_with(mirror)) else None
 
     def uncommitted(self) -> list[str]:
-        """The subject's files that differ from HEAD."""
+        """List the subject's files that differ from HEAD."""
         return self.repository.uncommitted(self._pathspecs()) if self.repository else []
 
     def our_files(self) -> list[Path]:

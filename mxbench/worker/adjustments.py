@@ -58,7 +58,7 @@ def _pinned_libraries_first(framework: str, always: bool) -> Adjustment | None:
 
 
 def _libraries_from_nvidias_wheels(framework: str) -> list[Path]:
-    """None for a build from source, which chooses its own."""
+    """Find the libraries that NVIDIA's wheels have installed. A build from source chooses its own."""
     if framework == "mxnet":
         names = [r"nvidia-.*-cu11" for wheel in wheels() if wheel.startswith("mxnet-cu11")]
     elif framework == "onnxruntime":

@@ -40,7 +40,7 @@ def observe(session: Session, step: str, values: Iterable[tuple[str, np.ndarray]
 
 
 def finish(session: Session, step: str) -> str | None:
-    """What is wrong with the step, if anything."""
+    """Say what is wrong with the step, if anything."""
     first, second = session.early.pop(step)
     arrays = finished_step(session, step)
     late = _digests(_values(session, arrays))
@@ -66,7 +66,8 @@ def finish(session: Session, step: str) -> str | None:
 
 
 def _unwritten(session: Session, step: str, arrays: Mapping[str, Any], returned: int) -> list[str]:
-    """One that equals an input may be that input, and is left alone unless the step gives nothing else."""
+    """Find the arrays that a step does not write. One that equals an input may be that input, and is left alone unless
+    the step gives nothing else."""
     inputs = [as_numpy(value) for value in (session.workload.inputs or {}).values()]
     before = {name: to_numpy(array) for name, array in arrays.items()}
     passed_on = {
@@ -95,7 +96,8 @@ def _unwritten(session: Session, step: str, arrays: Mapping[str, Any], returned:
 
 
 def _values(session: Session, arrays: Mapping[str, Any]) -> Iterable[tuple[str, np.ndarray]]:
-    """A step that only updates weights can return nothing, and leave it to `unpack` to fetch them."""
+    """Give a step's values. A step that only updates weights can return nothing, and leave it to `unpack` to fetch
+    them."""
     if not arrays and session.workload.unpack:
         return session.workload.unpack({}).items()
     return ((name, to_numpy(array)) for name, array in arrays.items())

@@ -11,7 +11,7 @@ from .session import Session
 
 
 def loop(session: Session, seconds: float, cuda_events: bool = False) -> dict[str, float]:
-    """Seconds a step, by the "clock" and by CUDA's "events", in a loop that lasts at least `seconds`."""
+    """Give the seconds a step, by the "clock" and by CUDA's "events", in a loop that lasts at least `seconds`."""
     events = []
     if cuda_events:
         import torch
@@ -37,12 +37,12 @@ def loop(session: Session, seconds: float, cuda_events: bool = False) -> dict[st
 
 
 def card_in_use(session: Session) -> str:
-    """Empty for the CPU."""
+    """Give the UUID of the card that this process uses, or nothing for the CPU."""
     return card_number(0) if session.workload.device == "gpu" else ""
 
 
 def card_number(ordinal: int) -> str:
-    """Its UUID, as CUDA numbers the cards for this process."""
+    """Give the UUID of the card that has this number, as CUDA numbers the cards for this process."""
     cuda, device, raw = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.create_string_buffer(16)
     get_uuid = getattr(cuda, "cuDeviceGetUuid_v2", None) or cuda.cuDeviceGetUuid
     failed = cuda.cuInit(0) or cuda.cuDeviceGet(ctypes.byref(device), ordinal) or get_uuid(raw, device)

@@ -11,10 +11,10 @@ BLOCK = 2**22  # elements compared at once, so that a large gradient needs no la
 
 
 def error(got: np.ndarray, expected: np.ndarray) -> float:
-    """The largest difference, relative to the largest expected magnitude.
+    """Give the largest difference, relative to the largest expected magnitude.
 
-    Elementwise ratios would mean nothing where a sum cancels to near 0. A wrong shape, a NaN or an
-    unexpected infinity is an infinite error.
+    Elementwise ratios would mean nothing where a sum cancels to near 0. A wrong shape, a NaN or an unexpected infinity
+    is an infinite error.
     """
     if got.shape != expected.shape:
         return math.inf
@@ -34,7 +34,8 @@ def error(got: np.ndarray, expected: np.ndarray) -> float:
 
 
 def norm_error(got: np.ndarray, expected: np.ndarray) -> float:
-    """The difference's Euclidean norm over the expected one: 1 for zeros, 2 for a wrong sign, 0.1 for 10% too much."""
+    """Give the difference's Euclidean norm over the expected one: 1 for zeros, 2 for a wrong sign, 0.1 for 10% too
+    much."""
     if math.isinf(error(got, expected)):
         return math.inf
     got, expected, difference, scale = got.ravel(), expected.ravel(), 0.0, 0.0

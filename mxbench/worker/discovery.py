@@ -83,7 +83,7 @@ def _described(benchmark: Any) -> OrdinaryBenchmark:
 
 
 def _entry(benchmark: Any) -> dict[str, Any]:
-    """As asv_runner.discovery.list_benchmarks writes it."""
+    """Describe a benchmark as asv_runner.discovery.list_benchmarks writes it."""
     plain = (str, int, float, list, dict, bool)
     entry = {key: value for key, value in vars(benchmark).items() if isinstance(value, plain) and key[0] != "_"}
     entry["params"] = asv_names(benchmark)

@@ -27,7 +27,7 @@ class Seen:
 
 
 def look(session: Session, step: str) -> Seen:
-    """At the second call, since MXNet has faults that the first does not meet."""
+    """Look at the model at the second call, since MXNet has faults that the first does not meet."""
     workload = session.workload
     session.runner.take_steps(step, 1)
     faults = ((name, int((~np.isfinite(value)).sum()), value.size) for name, value in run_step(session, step))
@@ -40,7 +40,7 @@ def look(session: Session, step: str) -> Seen:
 
 
 def outputs(session: Session, archive: bool) -> bytes:
-    """The content of a .npy file, or with `archive` of a .npz file."""
+    """Give the outputs as the content of a .npy file, or with `archive` of a .npz file."""
     values: dict[str, Any] = dict(run_step(session, "forward"))
     file = io.BytesIO()
     if archive:
@@ -53,7 +53,7 @@ def outputs(session: Session, archive: bool) -> bytes:
 
 
 def save_inputs(session: Session, names: Collection[str], folder: str) -> dict[str, str]:
-    """Returns their files, by name."""
+    """Save the inputs, and return their files by name."""
     files = {name: str(Path(folder, f"{number}.npy")) for number, name in enumerate(names)}
     for name, file in files.items():
         np.save(file, session.workload.inputs[name])

@@ -43,7 +43,7 @@ def leave(status: int) -> NoReturn:
 
 
 def end_descendants() -> None:
-    """A generation at a time: the children of each one that is ended become ours."""
+    """End all descendants, a generation at a time: the children of each one that is ended become ours."""
     with contextlib.suppress(ChildProcessError):  # none is left
         while True:
             os.waitpid(-1, os.WNOHANG)

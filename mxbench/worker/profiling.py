@@ -37,7 +37,7 @@ def watch_layers(session: Session) -> bool:
 
 
 def stop(session: Session) -> list[ProfiledStep]:
-    """What ran between the steps, such as a benchmark's setup, is left out."""
+    """Stop the profiler, and give the steps. What ran between the steps, such as a benchmark's setup, is left out."""
     with session.profiling.folder:
         steps, operators = session.profiling.profiler.stop()
     operators.sort(key=lambda span: span.start)

@@ -32,7 +32,8 @@ def serve(session: Session, variables: dict[str, str]) -> None:
 
 
 def start(session: Session, task: dict[str, Any], workers: int, variables: dict[str, str]) -> dict[str, int]:
-    """With `variables`, join the cluster that they describe; otherwise start one if the store needs it."""
+    """Prepare the training. With `variables`, join the cluster that they describe; otherwise start one if the store
+    needs it."""
     described = _module("trainer").Task(device=session.device, **task)
     os.environ.update(variables)
     cluster = (
@@ -45,7 +46,7 @@ def start(session: Session, task: dict[str, Any], workers: int, variables: dict[
 
 
 def epoch(session: Session) -> dict[str, float]:
-    """The seconds in each phase."""
+    """Train for an epoch, and give the seconds in each phase."""
     training, seconds = session.workload, dict.fromkeys(("read", "pull", "compute", "update"), 0.0)
     last = perf_counter()
 

@@ -29,8 +29,8 @@ def _error(key: str, got: np.ndarray, expected: np.ndarray, by_norm: bool) -> fl
 
 
 def against_reference(session: Session, step: str, by_norm: bool) -> dict[str, float]:
-    """Of the step's first two calls, which also begin its audit. State that leaks from one call to the next shows
-    in the second. An array that only one side has is an infinite error."""
+    """Give the errors of the step's first two calls, which also begin its audit. State that leaks from one call to the
+    next shows in the second. An array that only one side has is an infinite error."""
     reference, errors = session.reference, {}
     expected = {k: v for k, v in reference.items() if ": " not in k and not (step == "forward" and k[:2] == "d_")}
     for label in (step, f"{step} again"):
@@ -47,12 +47,12 @@ def against_reference(session: Session, step: str, by_norm: bool) -> dict[str, f
 
 
 def own_check(session: Session, step: str) -> str | None:
-    """What the workload's own check finds wrong with the step, if anything."""
+    """Say what the workload's own check finds wrong with the step, if anything."""
     return session.workload.check(step, dict(run_step(session, step)))
 
 
 def fingerprint(session: Session) -> str:
-    """Equal for two workloads that have the same inputs and weights."""
+    """Give a hash that is equal for two workloads that have the same inputs and weights."""
     digest = hashlib.sha256()
     for name, given in sorted(session.workload.inputs.items()):
         value = as_numpy(given)
@@ -78,7 +78,7 @@ def against_saved(session: Session, steps: list[str], path: str, by_norm: bool) 
 
 
 def _third_calls(session: Session, steps: list[str]) -> Iterator[tuple[str, np.ndarray]]:
-    """The third is the last that the audit of a timing takes for right."""
+    """Give the values of each step's third call. The third is the last that the audit of a timing takes for right."""
     for step in steps:
         session.runner.take_steps(step, 2)
         yield from ((f"{step}: {name}", value) for name, value in run_step(session, step))

@@ -27,13 +27,13 @@ class Framework(Protocol):
         """Return when all queued work is done, whichever library queued it."""
 
     def queueing_clock(self, device: str) -> Callable[[], float] | None:
-        """One that runs while Python queues work. None where a call does the work itself."""
+        """Give a clock that runs while Python queues work, or None where a call does the work itself."""
 
     def open_device(self, device: str) -> None:
         """Create the card's context, as a case's first array would."""
 
     def modes(self) -> object:
-        """The switches that hold for the whole process, and change what a step computes or how."""
+        """Read the switches that hold for the whole process, and change what a step computes or how."""
 
     def release(self, device: str) -> None:
         """Give the pool's free memory back to the card."""

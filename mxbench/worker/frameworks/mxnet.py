@@ -29,7 +29,7 @@ def wait(arrays: Mapping[str, Any]) -> None:
 
 
 def queueing_clock(device: str) -> Callable[[], float] | None:
-    """The thread's own, which stands still while a step waits for a value."""
+    """Give the thread's own clock, which stands still while a step waits for a value."""
     return None if os.environ.get("MXNET_ENGINE_TYPE") == "NaiveEngine" else time.thread_time
 
 
@@ -72,7 +72,7 @@ def probe(device: str) -> dict[str, str]:
 
 
 def _python_files() -> str:
-    """A digest of MXNet's Python side, which a patch changes without touching libmxnet.so."""
+    """Give a digest of MXNet's Python side, which a patch changes without touching libmxnet.so."""
     files = sorted(Path(mx.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
@@ -82,7 +82,8 @@ def _autotuning() -> str:
 
 
 def _run_a_kernel(features: list[str]) -> None:
-    """The card's capability number would not do: a user's own build may hold code that the wheel lacks."""
+    """Try the card. The card's capability number would not do: a user's own build may hold code that the wheel
+    lacks."""
     if "CUDA" not in features:
         raise BadInput(
             f"The MXNet in {sys.executable} was built without CUDA. "
@@ -103,7 +104,7 @@ def _run_a_kernel(features: list[str]) -> None:
 
 
 def _loaded_libraries() -> dict[str, str]:
-    """What the loader really chose, which for a user's own build no package list tells."""
+    """List what the loader really chose, which for a user's own build no package list tells."""
     paths = loaded_files()
     known = re.compile(r"lib(openblas|mkl_rt|dnnl|mkldnn|cudart|cublas|cudnn|nccl)\b.*\.so")
     facts = {"libraries": " ".join(sorted(path.name for path in paths if known.match(path.name)))}

@@ -43,7 +43,7 @@ def modes() -> object:
 
 
 def release(device: str) -> None:
-    """Each session has its own pool, which goes with it."""
+    """Do nothing, since each session has its own pool, which goes with it."""
 
 
 def probe(device: str) -> dict[str, str]:

@@ -26,7 +26,7 @@ def wait(arrays: Mapping[str, Any]) -> None:
 
 
 def queueing_clock(device: str) -> Callable[[], float] | None:
-    """Not the thread's own, since another thread queues the backward pass."""
+    """Give a clock that is not the thread's own, since another thread queues the backward pass."""
     return time.perf_counter if device == "gpu" and os.environ.get("CUDA_LAUNCH_BLOCKING") != "1" else None
 
 

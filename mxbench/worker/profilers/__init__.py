@@ -39,7 +39,7 @@ class Profiler:
         return False
 
     def stop(self) -> tuple[list[Span], list[Span]]:
-        """The steps, and the operators."""
+        """Stop, and give the steps, and the operators."""
         return self._steps, []
 
 

@@ -42,8 +42,8 @@ class Profiler(Base):
         self._domain.new_marker(name).mark()
 
     def watch_layers(self) -> bool:
-        """A benchmark does not hand us its executors and hybridised blocks, so they are looked for. Its setup may make
-        new ones before each call."""
+        """Name each operator's layer from now on. A benchmark does not hand us its executors and hybridised blocks, so
+        they are looked for. Its setup may make new ones before each call."""
         all_hooks = {mx.executor.Executor: "set_monitor_callback", mx.nd.CachedOp: "_register_op_hook"}
         hooks = {kind: hook for kind, hook in all_hooks.items() if hasattr(kind, hook)}
         found = [each for each in gc.get_objects() if type(each) in hooks]
@@ -107,8 +107,8 @@ def _fused_layers(graph: Any) -> dict[str, str]:
 
 
 def _operators(events: Sequence[Any]) -> Iterator[Span]:
-    """Each has an event "b", and next an event "e". A custom one has such a pair for its Python code, and one for
-    each operator that this queued, all named "OPERATOR::PART"."""
+    """Read the operators from a trace. Each has an event "b", and next an event "e". A custom one has such a pair for
+    its Python code, and one for each operator that this queued, all named "OPERATOR::PART"."""
     ours = [e for e in events if e["ph"] in "be" and e.get("cat") in ("operator", CUSTOM)]
     begun: dict[str, float] = {}
     for event in (event for event in ours if event["name"] not in HOUSEKEEPING):
