@@ -47,6 +47,7 @@ def test_gate_stores_only_a_verdict_on_two_commits(scratch):
 
 
 @pytest.mark.slow
+@pytest.mark.toy_on_mxnet
 def test_bisect_ends_with_the_explanation(scratch):
     scratch.commit("Innocent")
     scratch.edit("bench_models/toy.py", "0.002", "0.030")

@@ -468,6 +468,7 @@ def test_no_results_then_one_commit(scratch, visit):
 
 
 @pytest.mark.slow
+@pytest.mark.toy_on_mxnet
 def test_a_real_history_with_a_planted_slowdown(scratch, visit):
     scratch.edit("bench_models/toy.py", "0.002", "0.050")
     for number in range(8):

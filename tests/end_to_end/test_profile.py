@@ -70,6 +70,7 @@ def test_pytorch_has_its_own_profiler(scratch):
     assert by_name(case["operators"])["aten::linear"]["calls"] == 51
 
 
+@pytest.mark.toy_on_mxnet
 def test_an_explanation_reaches_the_terminal_and_markdown(scratch):
     flags = "-b", ONE, "--head-env", "TOY_SECONDS=0.03", "--head-env", "MXNET_X=1", "--explain", "--markdown", "gate.md"
     printed = scratch.mxbench("gate", *flags, status=1).stdout
@@ -80,6 +81,7 @@ def test_an_explanation_reaches_the_terminal_and_markdown(scratch):
         )
 
 
+@pytest.mark.toy_on_mxnet
 def test_a_run_shows_what_bounds_a_step(scratch):
     """The toy's Python either spins or sleeps, and only the first is queueing."""
     asleep = scratch.json("run", "-b", ONE, "--quick", TOY_SECONDS="0.02")["results"][0]
