@@ -5,7 +5,7 @@ import json
 import os
 import sysconfig
 
-from .test_whose_code_ran import BARE, Repository
+from .end_to_end.test_whose_code_ran import BARE, Repository
 
 MACHINE = {"machine": "box", "arch": "x86_64", "cpu": "Theirs", "num_cpu": "2", "os": "Linux", "ram": "1"}
 FOR_STOCK_ASV = """

@@ -23,7 +23,7 @@ from .verdict import Doubt, Pair
 
 R = TypeVar("R")
 
-# On a card, a case that this many pairs have not decided may have noisy steps, and gets more turns.
+# On a card, a case whose pairs point to no verdict after this many may have noisy steps, and gets more turns.
 QUICK_PAIRS, STUBBORN_TURNS = 5, 3
 DO_NOT_FIT = "the two sides do not fit on the device together, so whole processes alternated"
 # By the fault that two processes on one device would meet.
@@ -195,7 +195,7 @@ class PairedCase:
         ]
         if self.why_alternate or not self.case.benchmark.is_timed:
             return alternate(participants, self.leaves_out_file_pages)
-        is_stubborn = sides[0].launcher.card and len(self.pairs) >= QUICK_PAIRS
+        is_stubborn = sides[0].launcher.card and len(self.pairs) >= QUICK_PAIRS and not self.test.lacks_only_pairs
         seeks_stalls = not self.pairs or self.pairs[0].saw_a_stall
         return take_turns(participants, STUBBORN_TURNS if is_stubborn else 0, seeks_stalls)
 

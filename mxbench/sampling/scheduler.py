@@ -101,8 +101,10 @@ class Scheduler(Generic[E]):
         if not self._deadline.is_set:
             return due
         left, usual = self._deadline.seconds_left, self._usual_round()
-        kept: list[E] = []
         groups = grouped(due, lambda each: each.held_with)
+        if not usual:  # nothing is known of the costs yet, so the most urgent go first
+            groups = groups[:1]
+        kept: list[E] = []
         for group in groups:
             needed = sum(rule.rounds_needed(each) * (_later_round(each) or usual) for each in group)
             if needed < left:

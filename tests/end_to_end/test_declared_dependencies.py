@@ -1,7 +1,5 @@
 """Each commit runs with the dependencies that its own files declare, and never with a stranger's namesake."""
 
-# ruff: noqa: F811 (a test's argument is the fixture that is imported)
-
 import hashlib
 import json
 
@@ -10,12 +8,12 @@ import pytest
 from scripts.scratch import git
 from tests.packages import (
     BUILD_SYSTEM,
+    LightSubject,
     use_a_local_index,
     write_package,
     write_stand_ins_for_our_pins,
     write_wheel,
 )
-from tests.subject.test_declared_dependencies import subject  # noqa: F401
 
 STRANGERS = 666
 
@@ -28,6 +26,73 @@ def index(tmp_path, monkeypatch):
     write_wheel(index, "booster", 1, 1)
     write_wheel(index, "ourlib", 9, STRANGERS)
     return index
+
+
+@pytest.fixture
+def subject(tmp_path):
+    return LightSubject(tmp_path / "my repo")
+
+
+@pytest.fixture
+def ourlib(tmp_path):
+    """Give the URL of a repository whose tags v7 and v8 have those values, under one version."""
+    repository = LightSubject(tmp_path / "ourlib")
+    for value in (7, 8):
+        write_package(repository, "ourlib", value)
+        git(repository.path, "tag", f"v{value}", repository.commit(f"Value {value}"))
+    return repository.path.as_uri()
+
+
+@pytest.mark.slow
+def test_each_commit_gets_what_its_requirement_files_say(subject, ourlib):
+    def declare(*lines):  # as PowerShell writes them
+        (subject.path / "requirements.txt").write_text("-r base.txt\r\n", "utf-16")
+        (subject.path / "base.txt").write_text("\r\n".join(lines), "utf-16")
+
+    declare(f"ourlib @ git+{ourlib}@v7", "bounded[fast]<2  # a comment")
+    subject.set_up("ourlib", "bounded", "booster")
+    declare(f"ourlib @ git+{ourlib}@v8", "bounded")
+    subject.commit("Take another revision, and drop the bound and the extra")
+    assert subject.values("HEAD~2..HEAD") == {"ourlib": [8, 7], "bounded": [3, 1], "booster": [0, 1]}
+
+
+@pytest.mark.slow
+def test_a_packages_url_holds_for_the_bare_name_in_its_requirement_file(subject, ourlib):
+    write_package(subject, "toy", 1, [f"ourlib @ git+{ourlib}@v7", "bounded<3"])
+    subject.write("requirements.txt", "ourlib\n")
+    subject.set_up("toy", "ourlib", "bounded")
+    assert subject.values() == {"toy": [1], "ourlib": [7], "bounded": [2]}
+
+
+def test_uvs_sources_are_followed_to_each_commits_own_code(subject, ourlib):
+    write_package(subject, "inner", 1, folder="libs/inner")
+    subject.write("pyproject.toml", f"""
+        [project]
+        name = "app"
+        version = "1"
+        dependencies = ["ourlib", "inner", "bounded<3"]
+        [tool.uv.sources]
+        ourlib = {{git = "{ourlib}", tag = "v7"}}
+        inner = {{path = "libs/inner"}}
+    """)  # fmt: skip
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("UV_OFFLINE")  # which forbids even a local git repository
+        patch.setenv("UV_DEFAULT_INDEX", (subject.path.parent / "index").as_uri())
+        subject.set_up("ourlib", "inner", "bounded")
+        subject.write("libs/inner/inner.py", "VALUE = 2\n")
+        subject.commit("Change the inner package")
+        assert subject.values("HEAD~2..HEAD") == {"ourlib": [7, 7], "inner": [2, 1], "bounded": [2, 2]}
+
+
+def test_a_private_source_in_the_users_own_settings_for_uv_is_used(subject, monkeypatch, tmp_path):
+    write_wheel(tmp_path / "private", "ourlib", 1, 7)
+    (tmp_path / "settings/uv").mkdir(parents=True)
+    (tmp_path / "settings/uv/uv.toml").write_text(f'find-links = ["{tmp_path / "private"}"]\n')
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    monkeypatch.delenv("UV_FIND_LINKS")
+    subject.write("requirements.txt", "ourlib\n")
+    subject.set_up("ourlib")
+    assert subject.values() == {"ourlib": [7]}
 
 
 @pytest.mark.slow
