@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 
 import psutil
 
 from mxbench.store.result_file import ResultFile
-from scripts.scratch import BIN, commit, copy_project, git
+from scripts.scratch import BIN, ROOT, commit, copy_project, git
 
 TOY = """
 import os, signal, time
@@ -107,6 +108,12 @@ class Scratch:
     def stored(self, commit=""):
         (path,) = self.paths(commit)
         return ResultFile.load(path).measurements
+
+
+def copy_with_the_instrument(folder):
+    """A repository from which mxbench can be installed."""
+    shutil.copytree(ROOT / "mxbench", folder / "mxbench", ignore=shutil.ignore_patterns("__pycache__"))
+    return copy_project(folder)
 
 
 def edit(path, old, new):

@@ -20,6 +20,7 @@ def slow_down(scratch):
 
 
 @pytest.mark.toy_on_mxnet
+@pytest.mark.quick
 def test_a_range_then_compare_publish_preview_show_and_rm(scratch):
     slower = slow_down(scratch)
     done = scratch.asv("run", "HEAD~2..HEAD", "-b", ONE, "-b", r"toy.cold_start\('n=1")

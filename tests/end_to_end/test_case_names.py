@@ -3,8 +3,6 @@
 import csv
 import json
 
-import pytest
-
 from tests.end_to_end.test_dashboard import browser, rows, visit  # noqa: F401
 
 COMMAS = """
@@ -60,7 +58,6 @@ def dashboard_values(scratch):
     return sorted((line["case"].removeprefix("'"), float(line["value"])) for line in lines)
 
 
-@pytest.mark.slow
 def test_cases_that_read_alike_keep_their_own_numbers(scratch, visit):  # noqa: F811
     (scratch.path / "benchmarks/b.py").write_text(COMMAS.format(["a, b", "a"]) + ALIKE)
     assert [r["value"] for r in scratch.json("run", "-b", r"^b\.")["results"]] == [401, 404, 101, 104, 1, 2, 3, 2]
@@ -71,7 +68,6 @@ def test_cases_that_read_alike_keep_their_own_numbers(scratch, visit):  # noqa: 
     assert sorted(row["Case"] for row in rows(page)) == ["value='(1, 2)'", "value='1'", "value=(1, 2)", "value=1"]
 
 
-@pytest.mark.slow
 def test_the_gate_judges_each_of_them(scratch):
     (scratch.path / "benchmarks/b.py").write_text(COMMAS.format(["a, b", "a"]))
     cases = scratch.json("gate", "--head-env", "UNUSED=1", "-b", r"^b\.")["cases"]
@@ -79,7 +75,6 @@ def test_the_gate_judges_each_of_them(scratch):
     assert len({case["stored_case"] for case in cases}) == 4
 
 
-@pytest.mark.slow
 def test_a_series_goes_on_when_a_case_that_reads_alike_is_added(scratch):
     (scratch.path / "benchmarks/b.py").write_text(COMMAS.format(["a, b"]))
     scratch.mxbench("run", "-b", r"^b\.")
@@ -113,7 +108,6 @@ def test_a_stored_row_in_which_a_gap_has_a_cases_name_opens_whole(scratch):
     assert dashboard_values(scratch) == [("a, b, b, c", 404), ("a, b, c", 401), ("a, c", 101)]
 
 
-@pytest.mark.slow
 def test_build_gets_the_very_values_that_json_cannot_hold(scratch):
     (scratch.path / "benchmarks/odd.py").write_text(STEPS.format(f"[{', '.join(ODD_VALUES)}]"))
     listed = scratch.mxbench("list", "-b", "^Odd").stdout
@@ -122,7 +116,6 @@ def test_build_gets_the_very_values_that_json_cannot_hold(scratch):
     assert [result["note"] for result in results] == [f"value {place}" for place in range(len(ODD_VALUES))]
 
 
-@pytest.mark.slow
 def test_numpy_parameters_are_stored_also_of_a_suite(scratch):
     benchmark = "suite = Suite('sized', 1, grid(n=np.arange(2, 3), dtype=[np.float32]), workload='toy', trains=False)"
     (scratch.path / "benchmarks/odd.py").write_text(STEPS.format("[np.float32(0.5)]") + benchmark)

@@ -15,6 +15,7 @@ from scripts.scratch import ROOT
 from tests.scratch import ONE
 
 
+@pytest.mark.quick
 def test_run_measures_the_core_and_stores_it(scratch):
     document = scratch.json("run", "-b", r"^(mlp|rnn_symbol|rnn_ndarray|mlp_floor)\..*hidden=128.*layers=(2|50)")
     machine, results = document["machine"], {r["benchmark"]: r for r in document["results"]}
@@ -97,6 +98,7 @@ def test_list_by_size(scratch):
         ("sparse x --workers 2", "need --kvstore"),
     ],
 )
+@pytest.mark.quick
 def test_bad_input(scratch, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(scratch.path)
     assert main(arguments.split()) == 2

@@ -82,14 +82,12 @@ def test_an_error_on_the_only_node_ends_the_command_after_a_second_try(site, scr
     assert site.jobs("node") == ["full", "full"]
 
 
-@pytest.mark.slow
 def test_a_limit_on_submitted_jobs_and_an_outage_only_delay_the_run(site, scratch):
     site.configure(most_jobs=1, outages=2)
     done = scratch.mxbench("run", *TOYS, "--quick", "--slurm", "--json")
     assert statuses(done) == ["ok", "ok"] and len(site.jobs("id")) == 2
 
 
-@pytest.mark.slow
 def test_a_job_that_would_never_start_ends_the_command_once_the_others_are_stored(site, scratch):
     site.configure(reasons={"0": ["PartitionNodeLimit", 2], "1": "QOSMaxWallDurationPerJobLimit"})
     done = scratch.mxbench("run", *TOYS, "--slurm", "--max-time=5", status=2)
@@ -110,7 +108,6 @@ def test_max_time_ends_the_wait_for_the_job_that_looks_first_on_any_cluster(site
     assert {*site.jobs("cluster")} <= {"far"} and ("QOSMaxJobsPerUserLimit" in err or not site.jobs("id"))
 
 
-@pytest.mark.slow
 def test_a_job_that_runs_out_of_memory_gets_more_unless_the_user_has_chosen(site, scratch):
     site.configure(megabytes=[10000, 15000])
     assert statuses(scratch.mxbench(*QUICK_ONE)) == ["ok"] and site.jobs("megabytes") == [10000, 20000]
@@ -125,7 +122,6 @@ def test_jobs_ask_for_whole_cores_and_record_when_they_get_one(site, scratch, tm
     assert site.jobs("options")[0]["hint"] == "nomultithread" and result["facts"]["cores"] == "1"
 
 
-@pytest.mark.slow
 def test_jobs_on_the_cpu_keep_their_unfinished_samples_apart(site, scratch, tmp_path):
     """Each job's case hangs in its third process, by when it has saved its samples. The next run goes on from both."""
     logged = (
@@ -165,7 +161,6 @@ def test_a_node_that_lacks_the_python_of_an_environment_leaves_it_alone(scratch)
     assert done.returncode == 2 and "This node lacks /only/on/the/login/node/python" in done.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("disk", [NO_LOCKS.format(524), LOCKS_OF_ONE_HOST], ids=["no flock", "localflock"])
 def test_runs_exclude_each_other_on_a_disk_without_locks_and_a_killed_one_blocks_nothing(scratch, tmp_path, disk):
     environ = starting_with(tmp_path, disk)
@@ -182,7 +177,6 @@ def test_runs_exclude_each_other_on_a_disk_without_locks_and_a_killed_one_blocks
     assert not list(scratch.path.glob(".asv/trees/[!.]*"))
 
 
-@pytest.mark.slow
 def test_under_max_time_the_case_with_the_oldest_result_is_submitted_first(site, scratch):
     scratch.mxbench("run", "-b", ONE)
     scratch.commit("Another day")

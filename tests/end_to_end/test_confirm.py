@@ -7,7 +7,6 @@ from mxbench.store import verdicts
 from tests.scratch import ONE
 
 
-@pytest.mark.slow
 def test_confirm_names_the_slow_commit_and_clears_an_innocent_one(scratch):
     assert "no results" in scratch.mxbench("confirm", status=2).stderr
     scratch.edit("bench_models/toy.py", "0.002", "0.010")
@@ -31,7 +30,6 @@ def test_confirm_names_the_slow_commit_and_clears_an_innocent_one(scratch):
     scratch.asv("publish")
 
 
-@pytest.mark.slow
 def test_gate_stores_only_a_verdict_on_two_commits(scratch):
     scratch.edit("bench_models/toy.py", "0.002", "0.020")
     slow = scratch.commit("Slow")
@@ -46,7 +44,6 @@ def test_gate_stores_only_a_verdict_on_two_commits(scratch):
     assert stored.series == ("toy.forward", "n=1", "1.1")
 
 
-@pytest.mark.slow
 @pytest.mark.toy_on_mxnet
 def test_bisect_ends_with_the_explanation(scratch):
     scratch.commit("Innocent")

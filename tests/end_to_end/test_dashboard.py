@@ -124,6 +124,7 @@ def entry(page, number):
     return page.locator(f".entry[data-commit='{short(number)}']")
 
 
+@pytest.mark.quick
 def test_the_overview_has_one_entry_a_commit_and_the_confirmed_one_first(story, visit):
     page = visit(story.page)
     sections = {
@@ -467,7 +468,6 @@ def test_no_results_then_one_commit(scratch, visit):
     assert empty == ["side", "compare", "gate"]
 
 
-@pytest.mark.slow
 @pytest.mark.toy_on_mxnet
 def test_a_real_history_with_a_planted_slowdown(scratch, visit):
     scratch.edit("bench_models/toy.py", "0.002", "0.050")

@@ -43,7 +43,7 @@ def ourlib(tmp_path):
     return repository.path.as_uri()
 
 
-@pytest.mark.slow
+@pytest.mark.quick
 def test_each_commit_gets_what_its_requirement_files_say(subject, ourlib):
     def declare(*lines):  # as PowerShell writes them
         (subject.path / "requirements.txt").write_text("-r base.txt\r\n", "utf-16")
@@ -56,7 +56,6 @@ def test_each_commit_gets_what_its_requirement_files_say(subject, ourlib):
     assert subject.values("HEAD~2..HEAD") == {"ourlib": [8, 7], "bounded": [3, 1], "booster": [0, 1]}
 
 
-@pytest.mark.slow
 def test_a_packages_url_holds_for_the_bare_name_in_its_requirement_file(subject, ourlib):
     write_package(subject, "toy", 1, [f"ourlib @ git+{ourlib}@v7", "bounded<3"])
     subject.write("requirements.txt", "ourlib\n")
@@ -95,7 +94,6 @@ def test_a_private_source_in_the_users_own_settings_for_uv_is_used(subject, monk
     assert subject.values() == {"ourlib": [7]}
 
 
-@pytest.mark.slow
 def test_hashes_are_checked_and_a_later_file_is_noticed(subject, index):
     subject.set_up("bounded")
     assert subject.values() == {"bounded": [0]}
@@ -121,7 +119,6 @@ def test_a_source_that_no_installer_reads_is_not_replaced_by_the_index(subject, 
     assert not list(subject.path.glob(".asv/env/*/lib/*/site-packages/ourlib*"))
 
 
-@pytest.mark.slow
 def test_asvs_default_build_takes_dependencies_and_keeps_the_matrix(subject):
     write_package(subject, "toy", 1, ["bounded", "booster"])
     subject.set_up("toy", "bounded", "booster")
@@ -146,7 +143,6 @@ def test_a_requirement_file_that_no_commit_has_is_refused(subject):
     assert "requirments.txt, which is not committed" in subject.mxbench("list", status=2).stderr
 
 
-@pytest.mark.slow
 def test_the_declared_mxnet_runs_with_a_numpy_that_it_can_import(subject, index):
     write_stand_ins_for_our_pins(index)
     write_wheel(index, "numpy", "2.0", 20, module="the_numpy")

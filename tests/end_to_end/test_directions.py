@@ -94,7 +94,6 @@ def test_real_units(tmp_path):
     assert {listed[line["benchmark"]]["unit"]: line["better"] for line in lines} == expected
 
 
-@pytest.mark.slow
 def test_asv_compare_marks_splits_and_sorts_by_direction(story):
     table = story.asv("compare", story.before, story.change).stdout
     assert marks(table) == {
@@ -112,7 +111,6 @@ def test_asv_compare_marks_splits_and_sorts_by_direction(story):
     assert sections["changed, for better or worse"] == {"unknown_rises"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "status", "words"),
     [("rate_falls", 1, "DECREASED"), ("rate_rises|holds", 0, "INCREASED"), ("rate_rises|unknown_rises", 3, DECLARE)],
@@ -122,7 +120,6 @@ def test_asv_continuous_passes_only_what_is_known_to_be_no_worse(story, pattern,
     assert words in said and ("INCREASED" in said) == (status == 0)
 
 
-@pytest.mark.slow
 def test_asv_find_looks_for_a_fall_where_higher_is_better(story):
     def find(name):
         return story.asv("find", "--skip-save", f"{story.commits[1]}..{story.commits[4]}", name).stdout
@@ -132,7 +129,6 @@ def test_asv_find_looks_for_a_fall_where_higher_is_better(story):
     assert f"Greatest rise found: {story.change[:8]}" in unknown and DECLARE in unknown
 
 
-@pytest.mark.slow
 def test_asv_publish_lists_what_got_worse(story):
     said = story.asv("publish").stderr
     site = story.path / json.loads((story.path / "asv.conf.json").read_text()).get("html_dir", "html")
@@ -142,7 +138,6 @@ def test_asv_publish_lists_what_got_worse(story):
     assert (site / "summarylist.js").read_text().count("[row.name].direction]") == 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_listed", [True, False])
 def test_the_overview_and_the_history(story, tmp_path, visit, is_listed):  # noqa: F811
     copy = results_alone(story, tmp_path)
@@ -166,7 +161,6 @@ def test_the_overview_and_the_history(story, tmp_path, visit, is_listed):  # noq
     assert DECLARE in visit(site, view="history", benchmark="b.track_unknown_rises").inner_text("main")
 
 
-@pytest.mark.slow
 def test_compare_and_ranking_put_the_worst_first(story, tmp_path, visit):  # noqa: F811
     copy = results_alone(story, tmp_path)
     (new,) = (path.parent for path in copy.paths(story.change))
@@ -193,7 +187,6 @@ def test_compare_and_ranking_put_the_worst_first(story, tmp_path, visit):  # noq
     assert [name for name in ranked if "rate_" in name] == ["track_rate_falls", "track_rate_rises"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "verdict", "direction", "section", "tone"),
     [

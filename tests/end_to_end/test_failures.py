@@ -75,7 +75,7 @@ def log_of(done):
     return Path(path)
 
 
-@pytest.mark.slow
+@pytest.mark.quick
 def test_every_kind_of_failure_shows_the_users_frames_and_output(scratch):
     add(scratch, FAILING)
     done = scratch.mxbench("run", "-b", "^plain", status=1)

@@ -12,8 +12,6 @@ from mxbench.subject.project import Project
 from scripts.scratch import ROOT
 from tests.scratch import ONE, edit
 
-pytestmark = pytest.mark.slow
-
 # Each case has one flaw, which is there only where BROKEN is set.
 FLAWED = """
 import collections, os, time

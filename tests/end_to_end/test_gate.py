@@ -29,6 +29,7 @@ def gate(scratch, *arguments, status, **environ):
     return scratch.json("gate", *arguments, "-b", ONE, status=status, **environ)
 
 
+@pytest.mark.quick
 def test_commits_the_working_tree_and_markdown(scratch):
     scratch.edit("bench_models/toy.py", "0.002", "0.040")
     document = gate(scratch, "HEAD", "--markdown", "out.md", status=1)
@@ -83,7 +84,6 @@ def test_a_crash_on_one_side_and_a_workload_that_the_base_lacks(scratch):
     assert "base: this commit has no" in scratch.mxbench("gate", scratch.before_toy, "-b", ONE, status=2).stderr
 
 
-@pytest.mark.slow
 def test_a_stall_in_every_twentieth_step_is_a_regression(scratch):
     scratch.edit("bench_models/toy.py", "0.002", "0.0045")
     scratch.commit("Take 4.5 ms")
@@ -106,7 +106,6 @@ def test_slices_count_computing_and_sleeping_in_full(scratch):
             assert all(statistics.median(side) >= 0.078 for side in zip(*turns, strict=True))
 
 
-@pytest.mark.slow
 def test_a_far_faster_head_does_not_make_the_base_time_out(scratch):
     scratch.edit(
         "bench_models/toy.py", "        time.sleep(float(", "        'TOY_SECONDS' in os.environ and time.sleep(float("
@@ -120,7 +119,6 @@ def test_max_time_leaves_cases_undecided_and_says_so(scratch):
     assert (case["verdict"], case["ratio"], case["note"]) == ("inconclusive", None, "left undecided by --max-time")
 
 
-@pytest.mark.slow
 def test_a_slower_prefetcher_is_a_regression(scratch):
     scratch.edit("bench_models/toy.py", *PREFETCHING)
     (case,) = gate(scratch, "--head-env", "TOY_PRODUCING=0.02", "--threshold", 20, status=1)["cases"]

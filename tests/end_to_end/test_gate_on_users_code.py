@@ -121,6 +121,7 @@ def test_other_sizes_do_not_hide_a_lost_case(scratch):
     assert verdicts(cases) == {"track_backend slow 7": "unchanged", "track_backend fast 1": "failed"}
 
 
+@pytest.mark.quick
 def test_a_case_that_only_the_head_can_run_is_new(scratch):
     forked(scratch)
     add(
@@ -199,7 +200,6 @@ def test_each_process_takes_the_samples_that_the_benchmark_asks_for(scratch, tmp
     assert {calls.count(process) for process in calls} == {1, 1 + 5 + 3 * 5}
 
 
-@pytest.mark.slow
 def test_a_timeout_that_suffices_for_a_run_suffices_for_the_gate(scratch):
     forked(scratch)
     add(
@@ -236,7 +236,6 @@ def test_work_that_is_never_awaited_is_refused(scratch):
     assert all(each["status"] == "failed" and "asyncio.run" in each["note"] for each in results.values())
 
 
-@pytest.mark.slow
 def test_the_environments_own_asv_runner_gives_the_meaning(scratch, tmp_path):
     uv, python = ROOT / ".asv/bootstrap/uv", tmp_path / "old/bin/python"
     subprocess.run([uv, "venv", "-q", "--no-project", "--python", sys.executable, tmp_path / "old"], check=True)
@@ -372,7 +371,6 @@ track_rate.unit = track_other.unit = "images/s"
 """
 
 
-@pytest.mark.slow
 def test_bisect_blames_the_commit_that_halved_a_rate_and_not_a_small_change_before_it(scratch):
     forked(scratch)
     add(scratch, RATES)
@@ -385,7 +383,6 @@ def test_bisect_blames_the_commit_that_halved_a_rate_and_not_a_small_change_befo
     assert (small["state"], small["cases"][0]["verdict"]) == ("good", "regressed")
 
 
-@pytest.mark.slow
 def test_confirm_knows_which_way_is_better_and_shares_its_risk_among_suspects(scratch):
     forked(scratch)
     add(scratch, RATES)
@@ -397,7 +394,6 @@ def test_confirm_knows_which_way_is_better_and_shares_its_risk_among_suspects(sc
     assert all(case["pairs"] > alone["pairs"] for case in cases)
 
 
-@pytest.mark.slow
 def test_confirm_does_not_pass_a_commit_of_which_one_suspect_did_not_run(scratch):
     forked(scratch)
     add(scratch, RATES.replace("return 1000 / COST[1]", "return float('nan') if HEAD else 1000 / COST[1]"))
@@ -589,7 +585,6 @@ def test_a_head_with_smaller_data_does_not_pass(scratch):
     assert all(case["note"].startswith("input.txt differs") for case in cases)
 
 
-@pytest.mark.slow
 def test_bisect_does_not_clear_a_commit_that_ran_on_smaller_data(scratch):
     forked(scratch)
     add(

@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 from mxbench import github
-from scripts.scratch import ROOT, commit, copy_project, git
+from scripts.scratch import ROOT, commit, git
 from tests.runner import Runner
+from tests.scratch import copy_with_the_instrument
 from tests.subjects import Subject
 
 HOSTILE = "$(touch pwned) `touch pwned`; <img src=x> @someone"
@@ -88,7 +89,6 @@ def test_actionlint_and_shellcheck_pass(subject):
         assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.slow
 def test_a_pull_request_is_held_against_its_merge_base(subject, runner):
     git(subject.path, "checkout", "-qb", "$(touch${IFS}pwned)")
     slower = subject.commit_factor(2.5, HOSTILE)
@@ -138,7 +138,6 @@ def test_a_fork_is_not_run_and_does_not_pass(subject, runner):
     assert runner.has_failed and "not a pass" in runner.summary and not list(runner.workspace.iterdir())
 
 
-@pytest.mark.slow
 def test_the_total_time_ends_even_a_build(subject, runner, tmp_path):
     subject.configure(build_command=['python -c "import time; time.sleep(600)"'])
     head, started = commit(subject.path, "Build for ever"), time.monotonic()
@@ -150,11 +149,10 @@ def test_the_total_time_ends_even_a_build(subject, runner, tmp_path):
     assert runner.has_failed and "ended at its time limit" in runner.summary and time.monotonic() - started < 300
 
 
-@pytest.mark.slow
 def test_the_action_installs_the_mxbench_that_it_came_with(subject, runner, tmp_path):
     runner.path = ["/usr/local/bin:/usr/bin:/bin"]
     assert "not on the runner's PATH" in runner.run("gate", subject.main, subject.main).summary
-    source = {"GITHUB_ACTION_PATH": str(copy_project(tmp_path / "action"))}
+    source = {"GITHUB_ACTION_PATH": str(copy_with_the_instrument(tmp_path / "action"))}
     runner.run("gate", commit(subject.path, "Nothing"), subject.main, source, flags="--no-such")
     assert "unrecognized arguments: --no-such" in runner.summary, runner.log
     shutil.rmtree(subject.path / ".github")
@@ -162,7 +160,6 @@ def test_the_action_installs_the_mxbench_that_it_came_with(subject, runner, tmp_
     assert (subject.path / ".github/actions/mxbench/action.yml").read_text() == (ROOT / "action.yml").read_text()
 
 
-@pytest.mark.slow
 def test_the_nightly_run_keeps_a_history_and_publishes_it(subject, runner):
     def night(head):
         runner.run("nightly", head, environ={"MXBENCH_DEVICE": "cpu"})

@@ -4,8 +4,6 @@ import pytest
 
 from tests.subjects import Subject
 
-pytestmark = pytest.mark.slow
-
 MODEL = """
 from mxnet.gluon import nn
 
@@ -29,6 +27,7 @@ def test_a_model_that_has_lost_layers(tmp_path):
     assert case["outputs"] == "mismatch"
 
 
+@pytest.mark.quick
 def test_a_function_that_no_longer_sorts(tmp_path):
     subject = Subject(tmp_path / "sorter")
     subject.write("sorter.py", "order = sorted")

@@ -6,17 +6,18 @@ import sys
 
 import pytest
 
+from tests.scratch import copy_with_the_instrument
 
-@pytest.mark.slow
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_runs_outside_the_checkout(scratch, tmp_path, source):
+def test_runs_outside_the_checkout(tmp_path, source):
     def run(*command, cwd=tmp_path):
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
     uv, empty = (sys.executable, "-m", "uv"), tmp_path / "empty"
-    plain = scratch.path.rename(tmp_path / "project")
+    plain = copy_with_the_instrument(tmp_path / "project")
     if source == "wheel":
         run(*uv, "build", "--wheel", "--out-dir", tmp_path, plain)
     run(*uv, "venv", "--python", sys.executable, "env")

@@ -14,8 +14,6 @@ from mxbench.machine.host_memory import allowance
 from scripts.scratch import BIN, ROOT
 from tests.scratch import ONE, is_gone, wait_for
 
-pytestmark = pytest.mark.slow
-
 CHILDREN = """    import subprocess
     if n == 2:
         subprocess.Popen(["sleep", "601"])

@@ -15,7 +15,6 @@ def words(text):
     return set(re.findall(r"\b[A-Za-z_]{3,}\b", text))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("page", pages_with_samples(), ids=lambda page: page.stem)
 def test_the_examples_run_and_print_what_their_samples_show(page, tmp_path):
     """Names of CPUs, verdicts and warnings differ from run to run, so half of the words must do."""

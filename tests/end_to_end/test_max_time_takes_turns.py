@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from tests.subjects import Subject
 
 BENCHMARKS = """
@@ -18,7 +16,6 @@ def track_c(): return log("c")
 """
 
 
-@pytest.mark.slow
 def test_the_cases_and_environments_with_the_oldest_results_come_first(scratch, tmp_path):
     (scratch.path / "benchmarks/plain.py").write_text(BENCHMARKS)
 

@@ -2,7 +2,6 @@
 
 import mxnet as mx
 import numpy as np
-import pytest
 
 from tests.checkpoints import build, classifier, var, write
 from tests.scratch import ONE
@@ -40,7 +39,6 @@ def test_its_gradients_are_those_of_mxnets_own_kernel(tmp_path):
         np.testing.assert_allclose(value, in_float64[f"forward_backward: {name}"], atol=1e-4)
 
 
-@pytest.mark.slow
 def test_a_block_with_such_a_softmax_runs_without_onednn(scratch):
     (scratch.path / "nets.py").write_text(SOFTMAX_BLOCK)
     document = scratch.json("model", "nets:make", "--shape", "2,3,8,8", "--save-output", "y.npy")
@@ -65,7 +63,6 @@ FAILS_WHEN_FUSED = """    def forward(self) -> Arrays:
 """
 
 
-@pytest.mark.slow
 def test_fused_dense_layers_are_turned_off_only_for_a_model_that_fails_with_them(scratch):
     scratch.edit("bench_models/on_mxnet.py", "    def forward(self) -> Arrays:\n", FAILS_WHEN_FUSED)
     write(scratch.path / "m", classifier(), {"data": PICTURES})

@@ -18,7 +18,6 @@ def test_a_release_without_a_cuda_11_wheel_is_refused_on_a_card():
         find_release("1.7.0").environment("gpu")
 
 
-@pytest.mark.slow
 def test_the_core_three_on_mxnet_2(scratch):
     core = "-b", r"^(mlp|rnn_symbol|rnn_ndarray)\..*batch=64 hidden=128 .*layers=(1|50)'"
     assert "3 right" in scratch.mxbench("verify", *core, *TWO).stdout
@@ -30,7 +29,6 @@ def test_the_core_three_on_mxnet_2(scratch):
     assert "MXNet 2.0.0b1" in gated["head"]["label"] and [case["outputs"] for case in gated["cases"]] == ["match"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["Module", "Gluon RNN"])
 def test_a_checkpoint_of_mxnet_1_trains_and_gives_the_same_on_2(scratch, kind):
     if kind == "Module":
@@ -43,7 +41,6 @@ def test_a_checkpoint_of_mxnet_1_trains_and_gives_the_same_on_2(scratch, kind):
     np.testing.assert_allclose(np.load(scratch.path / "y.npy"), output_of(prefix, files={"": str(x)}), atol=1e-5)
 
 
-@pytest.mark.slow
 def test_a_block_on_mxnet_2(scratch):
     (scratch.path / "nets.py").write_text(NETS)
     document = scratch.json("model", "nets:text", "--shape", "20,2", "--batch", 3, *TWO)

@@ -42,7 +42,6 @@ class Noted(Steps):
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", [20])
 def test_nothing_that_is_planted_is_published(scratch, tmp_path, seed):
     rng, planted = random.Random(seed), []

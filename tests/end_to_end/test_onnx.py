@@ -18,7 +18,6 @@ from mxbench.subject.project import Project
 from scripts.scratch import ROOT
 from tests.checkpoints import arguments_for, classifier, export, sequential, var, write
 
-pytestmark = pytest.mark.slow
 sym, rnn, PICTURES = mx.sym, mx.gluon.rnn, (2, 3, 8, 8)
 
 

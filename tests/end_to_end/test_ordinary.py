@@ -79,6 +79,7 @@ def add(scratch, code):
     (scratch.path / "benchmarks/plain.py").write_text(textwrap.dedent(code))
 
 
+@pytest.mark.quick
 def test_every_kind(scratch, tmp_path):
     add(scratch, KINDS)
     document = scratch.json("run", "-b", "^plain", "-b", ONE, status=1, EVENTS=str(tmp_path / "events"))
@@ -168,7 +169,6 @@ def test_the_gate_judges_them_and_says_that_it_compared_no_outputs(scratch, laun
     scratch.mxbench("report", "--gate", "gate.json")
 
 
-@pytest.mark.slow
 def test_pages_of_files_do_not_count_between_two_interpreters(scratch, tmp_path):
     add(
         scratch,

@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 
+import pytest
+
 from scripts.scratch import ROOT, git
 
 FORMAT_1 = ROOT / "tests/formats/1"
@@ -29,6 +31,7 @@ def build(device, dtype="float32", *, n, scale):
 """
 
 
+@pytest.mark.quick
 def test_every_released_benchmark_and_case_keeps_its_name_and_version(scratch):
     scratch.asv("run", "-b", "just-discover")
     now = json.loads((scratch.path / "results/benchmarks.json").read_text())
@@ -38,6 +41,7 @@ def test_every_released_benchmark_and_case_keeps_its_name_and_version(scratch):
             assert (now[f"{name}.{series}"]["params"], now[f"{name}.{series}"]["version"]) == ([cases], version)
 
 
+@pytest.mark.quick
 def test_a_program(scratch):
     (scratch.path / "benchmarks/own.py").write_text(PROGRAM)
     (scratch.path / "bench_models/mine.py").write_text(WORKLOAD)

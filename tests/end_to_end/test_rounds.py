@@ -5,8 +5,6 @@ import itertools
 import re
 import signal
 
-import pytest
-
 from mxbench.sampling.gauges import DISTURBED
 from mxbench.store.result_file import ResultFile
 from tests.scratch import ONE, PREFETCHING, wait_for
@@ -31,7 +29,6 @@ def test_commits_take_turns_and_each_process_gives_one_sample(scratch, tmp_path)
     assert len(list(itertools.groupby(name for name, _ in steps))) > 7 * 4
 
 
-@pytest.mark.slow
 def test_an_na_is_retried_only_if_its_cause_can_pass(scratch):
     scratch.mxbench("run", "-b", r"toy\.forward")
     file = ResultFile.load(scratch.paths()[0])
@@ -47,7 +44,6 @@ def test_an_na_is_retried_only_if_its_cause_can_pass(scratch):
     assert [result["status"] for result in results] == ["ok", "n/a"]
 
 
-@pytest.mark.slow
 def test_max_time_says_what_it_left_and_stores_nothing_for_it(scratch):
     scratch.edit("benchmarks/toy.py", "[1, 2]", "range(10, 70)")
     done = scratch.mxbench("run", "-b", r"toy\.forward", "--max-time", 0.2, status=3, TOY_SECONDS="0.02")
@@ -57,7 +53,6 @@ def test_max_time_says_what_it_left_and_stores_nothing_for_it(scratch):
     assert re.search(r"should take about .*, and --max-time leaves", done.stderr) and "s left)" in done.stderr
 
 
-@pytest.mark.slow
 def test_an_interrupted_case_goes_on_from_its_samples(scratch, tmp_path):
     scratch.edit("bench_models/toy.py", *LOGGING)
     scratch.commit("Log")
@@ -76,7 +71,6 @@ def test_an_interrupted_case_goes_on_from_its_samples(scratch, tmp_path):
     assert not list(scratch.path.glob(".asv/unfinished-cases/*"))
 
 
-@pytest.mark.slow
 def test_a_case_that_prefetches_is_not_timed_after_a_pause(scratch):
     scratch.edit("bench_models/toy.py", *PREFETCHING)
     for number in range(3):

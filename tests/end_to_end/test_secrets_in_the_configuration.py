@@ -26,7 +26,6 @@ def with_variables(**variables):
     return {"matrix": {"env_nobuild": variables}}
 
 
-@pytest.mark.slow
 def test_a_history_under_a_secret_name_goes_on_when_the_token_is_rotated(scratch):
     first = set_up(scratch, COST, **with_variables(HF_TOKEN=[NEW]))
     old = store_as_released(scratch, first, {"HF_TOKEN": OLD}, {"a": 7})
@@ -48,7 +47,6 @@ def test_a_history_under_a_secret_name_goes_on_when_the_token_is_rotated(scratch
     assert re.search(r"14\.0s +\| +14\.0s", table) and scratch.paths(first) == [old], table
 
 
-@pytest.mark.slow
 def test_values_that_only_their_secrets_tell_apart_keep_a_series_each(scratch):
     tokens = [OLD, NEW + "longer"]
     first = set_up(scratch, COST, **with_variables(HF_TOKEN=tokens, MAX_TOKENS=["131072"], SORT_KEY=["length"]))
@@ -65,7 +63,6 @@ def test_values_that_only_their_secrets_tell_apart_keep_a_series_each(scratch):
     assert all(name.endswith("-MAX_TOKENS131072-SORT_KEYlength") for name in series)
 
 
-@pytest.mark.slow
 def test_an_environment_that_asv_builds_is_stored_and_chosen_by_its_public_name(tmp_path):
     subject = Subject(tmp_path / "subject")
     subject.write("bare.py", BARE)

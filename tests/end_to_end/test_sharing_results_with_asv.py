@@ -60,7 +60,6 @@ def test_stock_rm_removes_only_what_it_is_told_to(shared):
     assert shared.reported() == []
 
 
-@pytest.mark.slow
 def test_stock_run_replaces_numbers_and_no_note_stays_with_them(shared):
     shared.measure()
     before = stored_file(shared).measurements

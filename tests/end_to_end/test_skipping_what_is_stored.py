@@ -17,7 +17,6 @@ def restate(path, **facts):
     path.write_text(json.dumps(data))
 
 
-@pytest.mark.slow
 def test_a_built_commit_is_measured_again_under_another_kernel_or_variable_and_only_then(tmp_path):
     shared = Shared(tmp_path / "subject")
     old = shared.commit("One")
@@ -36,7 +35,6 @@ def test_a_built_commit_is_measured_again_under_another_kernel_or_variable_and_o
     assert is_measured(MKL_DYNAMIC="0") and is_measured() and not is_measured()
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(bool(MISSING), reason="Slurm is not installed")
 def test_on_slurm_another_nodes_result_counts_unless_its_software_was_older(cluster, scratch):  # noqa: F811
     command = "run", "-b", ONE, "--slurm", "--device=cpu", "--skip-existing"

@@ -2,7 +2,6 @@
 
 import mxnet as mx
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -42,7 +41,6 @@ def test_only_weights_between_0_and_the_smallest_normal_float_count(tmp_path_fac
     assert "subnormal" not in build(prefix, {"": (1, 3)}, dtype="float64").note
 
 
-@pytest.mark.slow
 def test_a_block_without_a_graph_gets_the_note_too(scratch):
     (scratch.path / "nets.py").write_text(DECAYED_BLOCK)
     assert "weight (6 of 6)" in scratch.json("model", "nets:make", "--shape", "1,3")["results"][0]["note"]

@@ -15,8 +15,8 @@ from tests.scratch import ONE, wait_for
 from tests.subjects import Subject
 
 MISSING = [name for name, path in PROGRAMS.items() if not path]
-# Without Slurm they are not marked slow, so that `make test` says that it skipped them.
-pytestmark = pytest.mark.skip(f"Slurm is not installed: no {MISSING[0]}") if MISSING else pytest.mark.slow
+# Without Slurm they are quick, so that `make test` says that it skipped them.
+pytestmark = [pytest.mark.quick, pytest.mark.skip(f"Slurm is not installed: no {MISSING[0]}")] if MISSING else []
 MACHINE = 20 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
 TOYS = "-b", r"^toy\.forward", "--size", "small"
 
@@ -54,6 +54,7 @@ def hanging_job(cluster, scratch, but=()):
     )[0]
 
 
+@pytest.mark.toy_on_mxnet
 def test_a_run_over_three_commits_and_a_gate_give_the_results_of_local_ones(cluster, scratch):
     commits = [scratch.first]
     for old, new in (("0.002", "0.01"), ("0.01", "0.03")):
@@ -88,6 +89,7 @@ def test_a_run_over_three_commits_and_a_gate_give_the_results_of_local_ones(clus
     assert not list((scratch.path / ".asv/slurm").iterdir())
 
 
+@pytest.mark.toy_on_mxnet
 def test_a_cancelled_job_is_tried_once_more_and_then_fails_with_its_log(cluster, scratch):
     process = scratch.start("mxbench", "run", *TOYS, "--slurm", "--json", TOY_2="hang")
     first = hanging_job(cluster, scratch)
@@ -149,6 +151,7 @@ def test_unequal_cards_are_not_stored_as_one_machine(cluster, scratch):
     assert {path.parent.name for path in scratch.paths()} == {"gpu-simulated-gpu-a", "gpu-simulated-gpu-b"}
 
 
+@pytest.mark.toy_on_mxnet
 def test_a_job_on_an_unusable_card_is_tried_again_and_names_its_node(cluster, scratch):
     done = scratch.mxbench("run", "-b", ONE, "--slurm", status=None, SIMGPU_CAPABILITY="90")
     assert done.returncode and "will be tried again" in done.stderr and not scratch.paths()

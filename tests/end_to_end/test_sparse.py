@@ -19,8 +19,6 @@ from bench_models.sparse.trainer import Task, Trainer
 from scripts.sparse_speed import write_log
 from tests.scratch import is_gone, wait_for
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.mark.parametrize("most_cells", [2**31 - 1, 3000])
 @pytest.mark.parametrize("store", [None, "local"])

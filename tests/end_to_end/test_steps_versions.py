@@ -98,7 +98,6 @@ def upgraded(scratch):
     return scratch
 
 
-@pytest.mark.slow
 def test_a_stored_series_goes_on_though_a_size_and_a_comment_come_with_the_upgrade(upgraded):
     upgraded.file.write_text(SOURCE.replace(*SAME["a size"]).replace(*SAME["a comment"]))
     new = upgraded.commit("Add a size")

@@ -19,8 +19,6 @@ from tests.subjects import BENCHMARK, PACKAGE, PYPROJECT, Subject
 
 COSTS = "higher_is_better = False\n"
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def subject(tmp_path):
@@ -190,6 +188,7 @@ def test_mxnet_as_the_subject(subject):
     assert after.value > 0.03 > before.value and before.facts == after.facts and before.source != after.source
 
 
+@pytest.mark.toy_on_mxnet
 def test_a_patched_python_file_does_not_overwrite_the_baseline(scratch, subject):
     wheel = with_mxnets_python(subject)
     for library in wheel.glob("*.so*"):

@@ -3,7 +3,6 @@
 import re
 
 import msgspec
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -29,7 +28,6 @@ def assert_is_text(markdown):
     assert not re.search(r"[@#]|www\.", re.sub(r"<code>.*?</code>", "", html))
 
 
-@pytest.mark.slow
 def test_a_unit_stays_text_everywhere(scratch):
     set_up(scratch, MARKED_UP)
     scratch.mxbench("gate", "--head-env", "UNUSED=1", "--markdown", "gate.md")

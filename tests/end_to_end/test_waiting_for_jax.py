@@ -71,7 +71,6 @@ def timeraw_dropped():
 """
 
 
-@pytest.mark.slow
 def test_a_forgotten_wait_for_jax_is_paid_for(subject, with_jax):
     add(subject, f"{CHAIN}\nCHAIN = {CHAIN!r}\n{FORGETFUL}")
     two_devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
@@ -131,7 +130,6 @@ class OnNumpy(Steps):
 """
 
 
-@pytest.mark.slow
 def test_steps_on_jax_are_compared_and_audited(subject, with_jax):
     add(subject, CHAIN + STEPS)
     flags = "--python", with_jax, "-b", "forward"

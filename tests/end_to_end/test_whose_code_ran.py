@@ -13,8 +13,6 @@ from scripts.scratch import git
 from tests.scratch import wait_for
 from tests.subjects import Subject
 
-pytestmark = pytest.mark.slow
-
 # The install command that the first release's `init` wrote, which users' configurations still have.
 ON_THE_PATH = (
     'python -c "import pathlib, site, sys; '
@@ -196,6 +194,7 @@ def test_a_module_that_is_a_symbolic_link_is_measured(repository, tmp_path):
     assert repository.values("main") == {"cost": [100, 1], "outside": [5, 5]}
 
 
+@pytest.mark.quick
 def test_edits_and_another_branch_do_not_reach_a_run(repository, tmp_path):
     repository.commit("Start")
     git(repository.path, "branch", "older")
@@ -261,6 +260,7 @@ def track_other_data(): return sum(int((ROOT / name).read_text()) for name in ("
 """
 
 
+@pytest.mark.quick
 def test_a_path_from_a_benchmark_leads_to_each_commits_own_file(repository, tmp_path):
     repository.write("benchmarks/b.py", BY_PATH)
     (repository.path / "benchmarks/linked").symlink_to("../train.py")

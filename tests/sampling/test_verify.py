@@ -42,7 +42,7 @@ def need(benchmark):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(n, marks=pytest.mark.slow) if n == "yolo" else n
+        n if n in ("mlp", "rnn_symbol", "rnn_ndarray") else pytest.param(n, marks=pytest.mark.slow)
         for n, benchmark in SUITES.items()
         if benchmark.small
     ],
