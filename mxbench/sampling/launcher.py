@@ -180,13 +180,13 @@ class Launcher:
     def prepare(self, jobs: Sequence[Job]) -> None:
         """Check every framework that the jobs need, so that a fault ends the run before it starts.
         PyTorch is optional, and is skipped instead unless nothing else was asked for."""
-        benchmarks = [job.case.benchmark for job in jobs]
+        benchmarks = {job.case.benchmark.name: job.case.benchmark for job in jobs}.values()
         frameworks = sorted({benchmark.framework for benchmark in benchmarks})
         for framework in (framework for framework in frameworks if framework not in self.skipped):
             hint = self.environment.why_skip(framework, alone=len(frameworks) == 1)
             try:
                 for benchmark in benchmarks if not hint else ():
-                    if benchmark.framework == framework and framework not in self.for_benchmark(benchmark)._started:
+                    if benchmark.framework == framework:
                         self._announce(self.for_benchmark(benchmark), framework)
             except UserError as error:
                 if len(frameworks) == 1 or framework != "torch":

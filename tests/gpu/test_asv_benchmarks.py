@@ -58,7 +58,7 @@ def test_asvs_own_runner_gives_our_gpu_memory(scratch, tmp_path, ours, theirs):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
     (packages,) = tmp_path.glob("own/lib/*/site-packages")
     (with_cuda,) = ROOT.glob(f".asv/env/{Release().environment('gpu').name}/lib/*/site-packages")
-    (packages / "paths.pth").write_text(f"{with_cuda}\n{scratch.path}")
+    (packages / "paths.pth").write_text(f"{with_cuda}\n{scratch.path}\n{ROOT}")
     for package in Path(sysconfig.get_path("purelib")).iterdir():
         if not package.name.startswith("mxnet") and package.suffix != ".pth":  # all but the CPU wheel
             (packages / package.name).symlink_to(package)
