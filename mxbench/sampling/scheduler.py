@@ -116,18 +116,17 @@ class Scheduler(Generic[E]):
         return statistics.fmean([_later_round(each) for each in self._experiments if each.durations] or [0])
 
     def _report_now_and_then(self, rule: StoppingRule[E]) -> None:
-        """Estimate the time left from the rounds so far. A first round is too unlike the others to tell it."""
+        """Estimate the time left from the rounds so far. A first round is too unlike the others to tell it, and so is
+        the one of a second round that has started a parent for all, so each that has begun must have had two."""
         if not self._report or self._clock() - self._reported < REPORT_SECONDS:
             return
         begun = [each for each in self._experiments if each.durations]
         rounds = [rule.rounds_left(each) for each in self._experiments]
-        later = [_later_round(each) for each in begun if each.durations[1:] or not rule.rounds_left(each)]
-        if not later:
+        if not begun or any(len(each.durations) == 1 and rule.rounds_left(each) for each in begun):
             return
-        usual = statistics.fmean(later)
+        usual = self._usual_round()
         seconds = sum(
-            count * (_later_round(each) if each.durations[1:] else usual)
-            for each, count in zip(self._experiments, rounds, strict=True)
+            count * (_later_round(each) or usual) for each, count in zip(self._experiments, rounds, strict=True)
         )
         # What a first round takes beyond a later one, and all that is done between the rounds, comes once for each.
         once = self._clock() - self._started - sum(each.spent for each in begun)

@@ -77,3 +77,10 @@ def test_a_cost_that_comes_once_does_not_drop_a_case():
 def test_the_time_is_used_even_where_no_round_of_all_commits_fits():
     clock = Clock(30)
     assert sum(run(clock, [Costing(clock, 1, held_with="one case") for _ in range(32)])) == 30
+
+
+def test_the_estimate_is_not_misled_by_the_first_case_to_have_a_second_round():
+    clock, foretold = Clock(), []
+    cases = [Costing(clock, seconds) for seconds in (9, *[0.5] * 11)]
+    run(clock, cases, lambda it: foretold.append(clock.now + it.seconds_left))
+    assert len(foretold) > 10 and foretold == pytest.approx([clock.now] * len(foretold))
