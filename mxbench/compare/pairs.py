@@ -13,7 +13,7 @@ from ..sampling.process_run import Participant, ProcessRun, Sample
 from ..sampling.processes import Process, Processes
 from ..sampling.round import Pacing, take_round, take_round_alone
 from ..sampling.slices import SHORTEST_STEP_SECONDS, sliced_turn
-from ..worker import background, neighbours, session
+from ..worker import background, neighbours, session, slicing
 from ..worker.runner import Repeat
 from ..worker.timing import steps_in_a_sample
 from .verdict import Pair
@@ -125,8 +125,8 @@ class InTurns(Pacing):
             kind = _turn_after_warming_up
         elif processes.share_a_core:
             kind = _turn_on_a_shared_core
-        else:
-            is_sliced = processes.is_pinned and min(seconds) >= SHORTEST_STEP_SECONDS
+        elif processes.are_placed and min(seconds) >= SHORTEST_STEP_SECONDS:
+            is_sliced = all(processes.each(functools.partial(_can_be_sliced, step)))
         for sample, number in zip(samples, numbers, strict=True):
             sample.number, sample.is_sliced = number, is_sliced
         turn = functools.partial(_sliced_turn, processes, step) if is_sliced else _turn_of(kind, processes, step)
@@ -189,6 +189,14 @@ def _turn_after_warming_up(step: str, process: Process) -> float:
 
 def _turn_on_a_shared_core(step: str, process: Process) -> float:
     return process.call(neighbours.sample_without_them, step, process.run.samples[step].number, process.busiest)
+
+
+def _can_be_sliced(step: str, process: Process) -> bool:
+    """Ask only the first process of each side, since that takes a step."""
+    known = (run.can_be_sliced[step] for run in process.participant.earlier_runs if step in run.can_be_sliced)
+    if (answer := next(known, None)) is None:
+        answer = process.run.can_be_sliced[step] = process.call(slicing.can_be_sliced, step)
+    return answer
 
 
 def _sliced_turn(processes: Processes, step: str) -> list[float]:

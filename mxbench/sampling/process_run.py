@@ -47,6 +47,7 @@ class ProcessRun:
     samples: dict[str, Sample] = field(default_factory=dict)  # by series; a cold start only if the process was fresh
     warm: dict[str, Warm] = field(default_factory=dict)  # by step
     queueing: dict[str, float | None] = field(default_factory=dict)  # Python's share, by step
+    can_be_sliced: dict[str, bool] = field(default_factory=dict)  # by step, where that was asked
     readings: dict[str, Reading | Fault] = field(default_factory=dict)  # by series
     warnings: set[str] = field(default_factory=set)
     uses_card: bool = False

@@ -38,6 +38,7 @@ class Process:
             if self.home_core is not None:
                 self.worker.begin(cores.move_to, self.home_core)
             yield
+            self.worker.answer()  # in a turn with no call, that of the move would be taken for a later one's
 
     @contextlib.contextmanager
     def surveyed(self) -> Iterator[None]:
@@ -66,6 +67,11 @@ class Processes(contextlib.ExitStack):
     @property
     def has_room(self) -> bool:
         return len(self.all) < MOST_AT_ONCE and has_room_for_another([each.worker.pid for each in self.all])
+
+    @property
+    def are_placed(self) -> bool:
+        """Tell whether all have been given the same cores."""
+        return self.is_pinned or all(each.home_core is not None for each in self.all)
 
     def start(self, participants: Sequence[Participant], attributes: Mapping[str, Any], is_in_company: bool) -> None:
         started = {}

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
 
-from ..worker import session
+from ..worker import slicing
 from ..worker.procfs import is_running, threads_of
+from ..worker.runner import Span
 from .pausing import Pause
 from .workers import Worker
 
@@ -21,21 +22,22 @@ MOST_SLICES = 2000  # after which a step runs on unsliced, so that one that hang
 
 def sliced_turn(workers: Sequence[Worker], pauses: Sequence[Pause], step: str) -> list[float]:
     """Give the seconds of one step for each worker. The workers are stopped before and after."""
-    spent, running, slices = [0.0] * len(workers), list(range(len(workers))), 0
+    let_run: list[list[Span]] = [[] for _ in workers]
+    steps: dict[int, Span] = {}  # of the workers that have ended theirs
+    slices = 0
     for worker in workers:
-        worker.begin(session.sample, step)
-    while running:
-        for i in list(running):
+        worker.begin(slicing.take_a_step, step)
+    while running := [i for i in range(len(workers)) if i not in steps]:
+        for i in running:
             started, slices = perf_counter(), slices + 1
             with pauses[i].lifted():
                 has_ended = workers[i].has_answered(SLICE_SECONDS)
                 while not has_ended and slices < MOST_SLICES and not _is_computing(workers[i]):
                     has_ended, slices = workers[i].has_answered(SLICE_SECONDS), slices + 1
                 if has_ended or slices >= MOST_SLICES:
-                    workers[i].answer()
-                    running.remove(i)
-            spent[i] += perf_counter() - started
-    return spent
+                    steps[i] = workers[i].answer()
+            let_run[i].append(Span(started, perf_counter()))
+    return [sum(map(steps[i].overlap, spans)) for i, spans in enumerate(let_run)]
 
 
 def _is_computing(worker: Worker) -> bool:

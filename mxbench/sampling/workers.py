@@ -207,14 +207,14 @@ class Worker:
         return bool(select.select([self._channel], [], [], within)[0])
 
     def answer(self) -> Any:
-        """Wait for the answer to the latest call that was begun."""
+        """Wait for the answer to the latest call that was begun. It is None if all have been answered."""
         try:
             answers = [self._answer(timeout) for timeout in self._unanswered]
         except Fault as fault:
             raise fault.of(self.side) from fault
         finally:
             self._unanswered = []
-        return answers[-1]
+        return answers[-1] if answers else None
 
     def begin(self, function: Callable[Concatenate[Session, P], R], /, *positional: P.args, **named: P.kwargs) -> None:
         """Begin a call. It is `answer` or the next call that waits for it, and raises its fault."""

@@ -26,7 +26,7 @@ from . import timeraw, unawaited
 from .frameworks import loaded
 from .frameworks.waiting import waiting_clock
 from .importing import importing_benchmarks
-from .runner import Beginning, Earlier, Repeat, Runner, Warm
+from .runner import Beginning, Earlier, Repeat, Runner, Span, Warm
 from .session import Built, Session, buffer_output
 from .timing import CLOCKS_SECONDS
 
@@ -56,6 +56,8 @@ class OrdinaryRunner(Runner):
         # The calls in a sample, or 0 where the caller may choose. Whether a setup must come before each call depends
         # on the release of asv_runner, and the warm-up shows it.
         self._number = self._attributes.get("number") or (1 if benchmark._setups else 0)
+        self._has_the_wall_clock = getattr(benchmark, "timer", None) is perf_counter
+        self._readings: list[float] | None = None  # of that clock, once a span has been asked for
         if self._is_raw:
             benchmark.func = timeraw.with_a_waiting_clock(benchmark.func, self._report.fileno())
         elif self._is_timed:
@@ -132,6 +134,18 @@ class OrdinaryRunner(Runner):
         if self._is_timed:
             return self._timings(self._number or number, count, within)
         return [self._seconds_of_a_run() for _ in range(count)]
+
+    @property
+    def times_single_calls_by_the_wall_clock(self) -> bool:
+        return self._has_the_wall_clock and self._number <= 1
+
+    def span_of_a_step(self, step: str) -> Span:
+        if self._readings is None:
+            self._readings = []
+            self._wait_with(functools.partial(_noted_reading, self._readings))
+        self._readings.clear()
+        self._timings(1, 1, math.inf)
+        return Span(self._readings[0], self._readings[-1])
 
     def _seconds_of_a_run(self) -> float:
         started = perf_counter()
@@ -262,6 +276,11 @@ def _skipping() -> Iterator[None]:
         yield
     except SkipNotImplemented as error:
         raise Skipped(str(error) or "the benchmark skips it") from error
+
+
+def _noted_reading(readings: list[float]) -> float:
+    readings.append(perf_counter())
+    return readings[-1]
 
 
 def _file_bytes() -> int:

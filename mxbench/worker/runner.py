@@ -48,7 +48,23 @@ class Beginning:
     warm: Warm | None = None
 
 
+@dataclass(frozen=True)
+class Span:
+    """When something began and ended, by `perf_counter`, which reads the same in every process."""
+
+    start: float
+    end: float
+
+    def overlap(self, other: Span) -> float:
+        return max(0.0, min(self.end, other.end) - max(self.start, other.start))
+
+
 class Runner(abc.ABC):
+    @property
+    def times_single_calls_by_the_wall_clock(self) -> bool:
+        """Tell whether the span of a step stands for a timing."""
+        return True
+
     @abc.abstractmethod
     def begin(self, step: str, earlier: Earlier | None, takes_turns: bool) -> Beginning:
         """Make the first calls. If the process `takes_turns` with others, take at most one timing."""
@@ -60,6 +76,10 @@ class Runner(abc.ABC):
     @abc.abstractmethod
     def time(self, step: str, number: int, count: int, within: float) -> list[float]:
         """Take `count` timings, each the mean seconds of `number` steps. Stop early once `within` seconds are over."""
+
+    @abc.abstractmethod
+    def span_of_a_step(self, step: str) -> Span:
+        """Take one step, and say when its clock began and stopped."""
 
     @abc.abstractmethod
     def next_call(self, step: str) -> Callable[[], object]:

@@ -21,7 +21,7 @@ from ..suite import PassesParametersOn, Steps, Suite, arguments_of
 from . import random_states, timing, unawaited
 from .importing import importing_benchmarks, importing_workloads
 from .packages import load_package
-from .runner import Beginning, Earlier, Runner, Warm
+from .runner import Beginning, Earlier, Runner, Span, Warm
 from .session import Built, Session
 
 CLOCKS_FALL_SECONDS = 0.5  # after a pause this long, a card is taken to have lowered its clocks
@@ -62,6 +62,10 @@ class StepsRunner(Runner):
             session.loaded_for += time.monotonic() - started
         session.loaded_until, self._latest[step] = time.monotonic(), timings[-1]
         return timings
+
+    def span_of_a_step(self, step: str) -> Span:
+        start = time.perf_counter()
+        return Span(start, start + self.take_steps(step, 1))
 
     def next_call(self, step: str) -> Callable[[], object]:
         return functools.partial(self._timer(step), 1)

@@ -1,5 +1,7 @@
 """`mxbench gate` on a toy whose time is set."""
 
+import contextlib
+import os
 import re
 import statistics
 import sys
@@ -16,9 +18,13 @@ from mxbench.machine.device import Device
 from mxbench.sampling.launcher import Launcher
 from mxbench.sampling.pausing import Pause
 from mxbench.sampling.process_run import Participant
+from mxbench.sampling.processes import Processes
 from mxbench.sampling.slices import sliced_turn
 from mxbench.sampling.target import Target
+from mxbench.selection.discovery import load_benchmarks
+from mxbench.selection.patterns import select
 from mxbench.subject.project import Project
+from mxbench.worker import session, slicing
 from tests.scratch import ONE, PREFETCHING
 
 TOY = Case(ModuleBenchmark("toy", 1, [], framework="numpy", trains=False), {"n": 1})
@@ -139,3 +145,88 @@ def test_a_stall_shows_where_whole_processes_alternate(scratch):
         targets = [Target(launcher, launcher.use(revision)) for revision in (launcher.project.revision(), None)]
         turns = alternate([Participant(target, TOY, ["forward"]) for target in targets])
     assert turns.sample("forward", 1).mean > 0.002 + 0.05 / 30
+
+
+UNTIL_A_DEADLINE = """
+import time
+
+def time_work():
+    end = time.perf_counter() + 0.04
+    while time.perf_counter() < end:
+        pass
+"""
+AFTER_A_LONG_SETUP = """
+import time
+
+def compute(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
+def time_work():
+    compute(0.04)
+time_work.setup = lambda: compute(0.3)
+
+def time_by_its_own_clock():
+    compute(0.04)
+time_by_its_own_clock.timer = time.process_time
+
+def time_two_calls():
+    compute(0.04)
+time_two_calls.number = 2
+"""
+
+
+@contextlib.contextmanager
+def two_warm_workers(scratch, source, name):
+    (scratch.path / "benchmarks/long.py").write_text(source)
+    project = Project(scratch.path)
+    (job,) = select(load_benchmarks(project), "small", [rf"^long\.{name}$"])
+    with Launcher(project, Device(None)) as launcher, contextlib.ExitStack() as stack:
+        workers = [stack.enter_context(launcher.built(job.case, launcher.use(None))) for _ in range(2)]
+        for worker in workers:
+            worker.call(session.begin, job.steps[0], None, True)
+        yield workers, job.steps[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "is_sliced"),
+    [
+        (AFTER_A_LONG_SETUP, "time_work", True),
+        (AFTER_A_LONG_SETUP, "time_by_its_own_clock", False),
+        (AFTER_A_LONG_SETUP, "time_two_calls", False),
+        (UNTIL_A_DEADLINE, "time_work", False),
+    ],
+    ids=["computing", "own clock", "two calls", "deadline"],
+)
+def test_only_a_call_that_stopping_cannot_change_is_sliced(scratch, source, name, is_sliced):
+    with two_warm_workers(scratch, source, name) as (workers, step):
+        assert workers[0].call(slicing.can_be_sliced, step) == is_sliced
+
+
+def test_slices_leave_an_ordinary_benchmarks_setup_out(scratch):
+    with two_warm_workers(scratch, AFTER_A_LONG_SETUP, "time_work") as (workers, step):
+        started = time.perf_counter()
+        with Pause(workers[0].pid) as one, Pause(workers[1].pid) as other:
+            turns = [sliced_turn(workers, [one, other], step) for _ in range(3)]
+        assert sum(map(sum, turns)) <= time.perf_counter() - started - 6 * 0.29
+        assert all(statistics.median(side) >= 0.038 for side in zip(*turns, strict=True))
+
+
+def test_a_step_that_runs_until_a_deadline_is_not_sliced(scratch):
+    """Stopped for half of the time, it would do half of its work."""
+    with Launcher(Project(scratch.path), Device(None)) as own, own.built(TOY, own.use(None)) as worker:
+        assert worker.call(slicing.can_be_sliced, "forward")
+    scratch.edit("bench_models/toy.py", "    def forward():\n", "    def forward():\n        time.monotonic()\n")
+    with Launcher(Project(scratch.path), Device(None)) as own, own.built(TOY, own.use(None)) as worker:
+        assert not worker.call(slicing.can_be_sliced, "forward")
+
+
+def test_a_turn_with_no_call_leaves_no_answer_that_would_end_the_slices(scratch):
+    with Launcher(Project(scratch.path), Device(None)) as launcher, Processes(drops_failures=False) as processes:
+        processes.start([Participant(Target(launcher, launcher.use(None)), TOY, ["forward"])], {}, is_in_company=True)
+        (process,) = processes.all
+        process.home_core = min(os.sched_getaffinity(0))
+        processes.each(lambda _: None)
+        with process.pause.lifted():
+            assert not process.worker.has_answered(0.5)
