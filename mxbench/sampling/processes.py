@@ -38,7 +38,8 @@ class Process:
             if self.home_core is not None:
                 self.worker.begin(cores.move_to, self.home_core)
             yield
-            self.worker.answer()  # in a turn with no call, that of the move would be taken for a later one's
+            if self.home_core is not None:
+                self.worker.answer()  # after a turn with no call, the move's answer would be taken for a later one's
 
     @contextlib.contextmanager
     def surveyed(self) -> Iterator[None]:

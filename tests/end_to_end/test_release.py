@@ -41,7 +41,6 @@ def test_every_released_benchmark_and_case_keeps_its_name_and_version(scratch):
             assert (now[f"{name}.{series}"]["params"], now[f"{name}.{series}"]["version"]) == ([cases], version)
 
 
-@pytest.mark.quick
 def test_a_program(scratch):
     (scratch.path / "benchmarks/own.py").write_text(PROGRAM)
     (scratch.path / "bench_models/mine.py").write_text(WORKLOAD)

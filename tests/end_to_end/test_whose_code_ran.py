@@ -260,7 +260,6 @@ def track_other_data(): return sum(int((ROOT / name).read_text()) for name in ("
 """
 
 
-@pytest.mark.quick
 def test_a_path_from_a_benchmark_leads_to_each_commits_own_file(repository, tmp_path):
     repository.write("benchmarks/b.py", BY_PATH)
     (repository.path / "benchmarks/linked").symlink_to("../train.py")

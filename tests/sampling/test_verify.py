@@ -42,7 +42,7 @@ def need(benchmark):
 @pytest.mark.parametrize(
     "name",
     [
-        n if n in ("mlp", "rnn_symbol", "rnn_ndarray") else pytest.param(n, marks=pytest.mark.slow)
+        n if n == "mlp" else pytest.param(n, marks=pytest.mark.slow)
         for n, benchmark in SUITES.items()
         if benchmark.small
     ],
