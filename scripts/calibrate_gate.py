@@ -39,7 +39,7 @@ from mxbench.worker.packages import load_package
 from .replaying import replay_gate
 from .scratch import BIN, ONE_THREAD, bare_loop, commit, copy_project, git, neighbours, paired_ratios
 
-MODULES = {"mlp": "mlp.executor", "rnn_symbol": "rnn.symbol", "rnn_ndarray": "rnn.ndarray"}  # in bench_models
+MODULES = {"mlp": "mlp.executor", "rnn_symbol": "rnn.symbol", "rnn_tuned": "rnn.tuned"}  # in bench_models
 # Six cases, all with steps under 10 ms.
 PATTERN = (
     r"^mlp\.forward(_backward)?\('batch=(256|64) "
