@@ -7,7 +7,7 @@ from ..core import console
 from ..core.measurement import FAILED
 from ..machine.locks import hold_results
 from ..profile.view import largest_changes
-from ..store import folder, verdicts
+from ..store import ancestry, folder, verdicts
 from ..store.files import Damaged
 from ..store.shape import LAST_DATE
 from ..store.verdicts import Verdict
@@ -65,6 +65,8 @@ def store_verdicts(
     ]
     with hold_results(project.cache):
         stored_in = found and verdicts.store(project.results, machine, found)
+        if stored_in:
+            ancestry.store(stored_in.parent, ancestry.chains_of(project), project.repository)
     console.say(f"Stored in {stored_in}." if stored_in else "Nothing was stored.")
 
 

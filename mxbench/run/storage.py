@@ -1,5 +1,6 @@
 """Writing a run's results, beside other runs that may write the same files."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from ..core import console
 from ..core.benchmark import Benchmark
 from ..core.measurement import Measurement, differences
 from ..machine.locks import hold_results
-from ..store import folder
+from ..store import ancestry, folder
 from ..store.listed import Listed
 from ..store.private_values import name_at
 from ..store.result_file import ResultFile, Where
@@ -47,10 +48,15 @@ class Addition:
 
 class Storage:
     def __init__(self, project: Project) -> None:
-        self._results, self._cache = project.results, project.cache
+        self._project, self._results, self._cache = project, project.results, project.cache
+        self._with_ancestry: set[str] = set()  # the machines whose branches this run has stored
         self._warned: set[str] = set()
         self._unlisted: Sequence[Benchmark] = ()
         self._written: dict[tuple[str, str, str], tuple[ResultFile, object]] = {}  # each with its stamp
+
+    @functools.cached_property
+    def _chains(self) -> dict[str, ancestry.Chain]:
+        return ancestry.chains_of(self._project)
 
     def check_writable(self, machines: Iterable[Mapping[str, str]]) -> None:
         folder.check_writable(self._results, [machine["machine"] for machine in machines])
@@ -97,6 +103,9 @@ class Storage:
             if addition.with_memory:
                 folder.save_benchmarks(self._results, [addition.with_memory], only="gpu_memory")
             folder.save_machine(self._results, address.machine)
+            if key[0] not in self._with_ancestry:
+                ancestry.store(self._results / key[0], self._chains, self._project.repository)
+                self._with_ancestry.add(key[0])
             for old in file.add(new, addition.append):
                 changes = differences(old.facts, new[0].facts)
                 why = f"other conditions ({'; '.join(changes)})" if changes else "another version or no warning"

@@ -1,12 +1,15 @@
 """Which commits a range means, with asv's words for ranges."""
 
+import shutil
 import sys
 from pathlib import Path
 
+from asv import util
 from asv.results import iter_results_paths
 
 from ..core.errors import UserError
 from .config import as_asv_runs
+from .git import Repository
 from .project import Project
 
 
@@ -40,6 +43,27 @@ def branch_tips(project: Project) -> list[str]:
         return [project.versioned().revision(name).commit for name in names]
     except UserError as error:
         raise UserError(f'"branches" in {project.config_name} has an unknown branch: {error}') from error
+
+
+def repository_at_hand(project: Project) -> Repository | None:
+    """Find the subject's repository, if it is on this machine. Nothing is cloned, and there may be none."""
+    if not project.has_config or not shutil.which("git"):
+        return None
+    folder = project.root / project.config.repo
+    if folder.is_dir():
+        return Repository.around(folder.resolve())
+    mirror = project.root / project.config.project  # where asv keeps its copy of a remote repository
+    return Repository(mirror, is_mirror=True) if (mirror / "objects").is_dir() else project.working_copy()
+
+
+def branch_names(project: Project, repository: Repository | None) -> list[str]:
+    """List the configuration's branches. Where it names none, that is asv's default if git has it, or else HEAD."""
+    names = [str(branch) for branch in project.config.branches if branch is not None]
+    if repository and None in project.config.branches:
+        with as_asv_runs(project.root):
+            default = util.git_default_branch()
+        names.insert(0, default if repository.commit_named(default) else "HEAD")
+    return list(dict.fromkeys(names))
 
 
 def fetch(project: Project) -> None:

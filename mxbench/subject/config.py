@@ -4,10 +4,13 @@ import contextlib
 import difflib
 import functools
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated
 
+import msgspec
 from asv import util
 from asv.config import Config
 from asv.environment import Environment, EnvironmentUnavailable
@@ -29,7 +32,7 @@ TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("branches", "pythons", "include", "exclude", "plugins", REQUIREMENT_FILES), list),
     **dict.fromkeys(("install_timeout", "default_benchmark_timeout"), (int, float)),
     **dict.fromkeys(("build_command", "install_command", "uninstall_command"), (str, list)),
-    "matrix": dict,
+    **dict.fromkeys(("matrix", "regressions_thresholds", "regressions_first_commits"), dict),
     "build_cache_size": int,
 }
 CHOICES = {"dvcs": ("git",), "launch_method": ("auto", "spawn", "forkserver")}
@@ -74,6 +77,7 @@ def check_config(config: Config, file: str) -> None:
         raise UserError(f'In {file}, the values of "pythons" need quotes.')
     if not all(isinstance(name, str) for name in requirement_files(config) or ()):
         raise UserError(f'In {file}, the values of "{REQUIREMENT_FILES}" must be paths in quotes.')
+    _check_regressions(config, file)
     if not config.environment_type:
         raise UserError(f'{file} needs "environment_type", such as "virtualenv".')
     for key in sorted(settings.keys() - KEYS):
@@ -83,6 +87,21 @@ def check_config(config: Config, file: str) -> None:
     for key in settings.keys() & {"conda_channels", "conda_environment_file"}:
         if config.environment_type == PINNED_TYPE:
             raise UserError(f'mxbench cannot honour "{key}" with "environment_type": "{PINNED_TYPE}". Use "conda".')
+
+
+def _check_regressions(config: Config, file: str) -> None:
+    for pattern in (*config.regressions_thresholds, *config.regressions_first_commits):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise UserError(f"In {file}, {pattern!r} is no regular expression: {error}.") from error
+    for share in config.regressions_thresholds.values():
+        try:
+            msgspec.convert(share, Annotated[float, msgspec.Meta(ge=0)], strict=False)
+        except msgspec.ValidationError as error:
+            raise UserError(f'In {file}, "regressions_thresholds" takes shares such as 0.05, not {share!r}.') from error
+    if not all(commit is None or isinstance(commit, str) for commit in config.regressions_first_commits.values()):
+        raise UserError(f'In {file}, the values of "regressions_first_commits" must be commits in quotes, or null.')
 
 
 @functools.cache

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import posixpath
+import re
 import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +36,7 @@ class Revision:
     commit: str
     subject: str
     date: int  # milliseconds, as asv keeps them
-    # History is ordered by these two: the committer's date in seconds, and how many commits lead up to it.
+    # These two order commits whose parents are unknown: the committer's date in seconds, and the number of ancestors.
     committed: int
     depth: int
 
@@ -64,13 +65,42 @@ class Repository:
         return None
 
     def revision(self, name: str) -> Revision:
-        commit = self._git("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}", check=False)
-        if not commit:
+        if not (commit := self.commit_named(name)):
             raise UserError(f"git knows no commit {name!r} in {self.path}. {UNSHALLOW}")
         described = self._git("log", "-1", "--no-show-signature", "--format=%at %ct %s.", commit)
         date, committed, subject = described[:-1].split(" ", 2)
         depth = int(self._git("rev-list", "--count", commit))
         return Revision(commit, subject, int(date) * 1000, int(committed), depth)
+
+    def commit_named(self, name: str) -> str | None:
+        return self._git("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}", check=False) or None
+
+    def describe(self, commits: Iterable[str]) -> list[Revision]:
+        """Describe those of these commits that the repository has, without their depths."""
+        hashes = "".join(f"{each}\n" for each in commits if re.fullmatch("[0-9a-f]{7,64}", each))
+        flags = "--no-walk", "--ignore-missing", "--stdin", "--format=%H %at %ct %s"
+        environ = {"GIT_NO_LAZY_FETCH": "1"}  # a partial clone would ask its server for each one that it lacks
+        done = self._run("rev-list", *flags, feed=hashes.encode(), environ=environ, check=False)
+        lines = (line.split(" ", 3) for line in done.stdout.decode(errors="replace").split("\n")[1::2])
+        return [Revision(commit, subject, int(date) * 1000, int(at), 0) for commit, date, at, subject in lines]
+
+    def first_parents(self, branch: str) -> list[str]:
+        """List a branch's commits along first parents, oldest first. Where it is merely behind its remote branch, or
+        was never checked out, that one counts. A branch that this clone does not know has none."""
+        upstream = self._run("rev-parse", "--verify", "-q", "--end-of-options", f"{branch}@{{upstream}}", check=False)
+        tips = self.commit_named(branch), upstream.stdout.decode().strip(), self.commit_named(f"origin/{branch}")
+        own, *remote = (self.commits(tip)[::-1] if tip else [] for tip in tips)
+        return max((each for each in (own, *remote) if each[: len(own)] == own), key=len)
+
+    def has_dropped(self, branch: str, commit: str) -> bool:
+        """Tell whether a commit that once followed a branch's tip was taken off it. A clone that lacks the commit may
+        just be behind, and so may a detached HEAD."""
+        is_detached = branch == "HEAD" and not self._git("symbolic-ref", "-q", "HEAD", check=False)
+        return not is_detached and bool(self.describe([commit]))
+
+    def has_parents(self, commit: str) -> bool:
+        """Tell whether a commit has any parent, even one that a shallow clone lacks."""
+        return "\nparent " in self._git("cat-file", "commit", commit).partition("\n\n")[0]
 
     def commits(self, range_spec: str) -> list[str]:
         """Newest first, along first parents, as asv takes them."""

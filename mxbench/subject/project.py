@@ -183,7 +183,7 @@ class Project:
         if ((site := self._folder(self.config.html_dir)) / "asv.js").exists():
             ours.append(site)
         for folder in (self.root / name for name in DASHBOARDS):
-            if (folder / "mxbench" / "data.js").exists():
+            if any((folder / "mxbench" / name).exists() for name in ("data.js", "dashboard.html")):
                 ours += [folder / "index.html", folder / "mxbench"]
         return ours
 

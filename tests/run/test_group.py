@@ -16,7 +16,9 @@ JOBS = [job(1), job(2)]
 
 @pytest.fixture
 def executor(tmp_path):
-    return FakeExecutor(tmp_path, lambda commit, n: commit + n / 10)
+    fake = FakeExecutor(tmp_path, lambda commit, n: commit + n / 10)
+    fake.project.repository = None  # its commits are made up
+    return fake
 
 
 def commits(executor, *numbers):
@@ -56,7 +58,6 @@ def test_what_is_stored_is_skipped_and_still_shown(executor):
 
 
 def test_a_lost_task_and_a_lack_of_time_are_shown_and_not_stored(executor):
-    executor.project.repository = None  # in which a run under a deadline would look for the oldest results
     executor.loses = {"fake(n=2)"}
     ((kept, lost),) = measure(executor, commits(executor, 1))
     assert (kept.status, lost.status, lost.note) == ("ok", "failed", "the job was lost")
