@@ -73,10 +73,10 @@ class Fused(Unrolled):
     small = [*Unrolled.small, *GATED_SMALL]
     further = HALF + GATED
 
-    def build(self, **sizes: Any) -> Any:
+    def build(self, cell: str = "tanh", **sizes: Any) -> Any:
         from bench_models.rnn import fused
 
-        return fused.build(self.device, **sizes)
+        return fused.build(self.device, cell=cell, **sizes)
 
 
 class Products(Fused):
@@ -85,10 +85,10 @@ class Products(Fused):
     name, version, floor = "rnn_floor", 1, None
     further = HALF + GATED + DEEPBENCH
 
-    def build(self, **sizes: Any) -> Any:
+    def build(self, cell: str = "tanh", **sizes: Any) -> Any:
         from bench_models.rnn import floor
 
-        return floor.build(self.device, **sizes)
+        return floor.build(self.device, cell=cell, **sizes)
 
 
 class DeepBench(_Rnn):

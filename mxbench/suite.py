@@ -140,6 +140,8 @@ class Steps(abc.ABC):
             higher_is_better=declared_direction(cls.name, [cls], is_a_track=False),
             timeout=_own_timeout(cls),
             default_dtype=cls._default_dtype,
+            defaults=_defaults(cls, arguments, [*small, *full]),
+            pretty_name=str(getattr(cls, "pretty_name", None) or ""),
             limits={**_choices([*small, *full]), **cls.limits},
             settable=[*named, *cls.settable],
             finds_cases=cls.find_cases is not Steps.find_cases,
@@ -180,6 +182,13 @@ def _choices(cases: Sequence[Params]) -> dict[str, list[str]]:
         for name, each in values.items()
         if all(isinstance(v, Text) for v in each)
     }
+
+
+def _defaults(cls: type[Steps], arguments: Sequence[inspect.Parameter], cases: Sequence[Params]) -> Params:
+    """Give the default of each parameter that only some cases have, where it is a text or a number."""
+    known = {"dtype": cls._default_dtype, **{each.name: each.default for each in arguments}}
+    optional = {name for name in known if 0 < sum(name in case for case in cases) < len(cases)}
+    return {name: known[name] for name in sorted(optional) if isinstance(known[name], (str, int, float))}
 
 
 def _own_timeout(cls: type[Steps]) -> float | None:

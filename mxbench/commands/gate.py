@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import datetime
 import os
 import re
 import sys
@@ -105,6 +106,7 @@ def main(arguments: argparse.Namespace) -> int:
         head=_describe(executor, head, arguments.head_python or arguments.python),
         threshold=arguments.threshold,
         budget=rules.budget,
+        date=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
         **vars(findings),
     )
     try:
@@ -204,4 +206,5 @@ def _describe(executor: Executor, side: Wanted, python: str | None) -> Side:
     label = ", ".join(filter(None, [str(side.revision or "the working tree"), mxnet, *settings]))
     machines = executor.machines_of(side.device)
     gpu, name = (" and ".join(dict.fromkeys(machine[key] for machine in machines)) for key in ("gpu", "machine"))
-    return Side(label=label, device=side.device.kind, gpu=gpu or None, machine=name)
+    commit = side.revision.commit if side.revision else None
+    return Side(label=label, device=side.device.kind, gpu=gpu or None, machine=name, commit=commit)

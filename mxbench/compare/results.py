@@ -137,6 +137,7 @@ class Side:
     device: str = ""
     gpu: str | None
     machine: str = ""
+    commit: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -145,3 +146,4 @@ class GateResult(Findings):
     head: Side
     threshold: float  # in percent
     budget: float | None = None
+    date: str | None = None  # when it ended, in ISO 8601

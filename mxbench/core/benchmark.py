@@ -89,6 +89,10 @@ class Benchmark:
     tries_remedies: bool = False
     # The dtype of a case that has no such parameter.
     default_dtype: str = "float32"
+    # The value that a parameter has in the cases which leave it out.
+    defaults: Params = field(default_factory=dict)
+    # What the dashboards call it, if not by its name.
+    pretty_name: str = ""
 
     @property
     def steps(self) -> list[str]:
@@ -173,7 +177,8 @@ class Benchmark:
             having = [case for case in cases if name in case]
             for case, value in zip(having, mask([case[name] for case in having])):
                 case[name] = value
-        return replace(self, limits=clean(dict(self.limits)), **lists)
+        texts = {"limits": dict(self.limits), "defaults": dict(self.defaults), "pretty_name": self.pretty_name}
+        return replace(self, **clean(texts), **lists)
 
     def for_verifying(self) -> Benchmark:
         return replace(self, small=[*self.small, *self.checks], full=self.full if self.verifies_full else ())
@@ -184,6 +189,8 @@ class Benchmark:
         metric = self.metric(series)
         return {
             **({} if metric.higher_is_better is None else {"higher_is_better": metric.higher_is_better}),
+            **({"pretty_name": f"{self.pretty_name}: {series}"} if self.pretty_name else {}),
+            **({"defaults": dict(self.defaults)} if self.defaults else {}),
             "name": metric.name,
             "type": "track",
             "unit": metric.unit,

@@ -47,6 +47,7 @@ class Measurement:
     higher_is_better: bool | None = None  # as the benchmark declared it
     reason: Reason | None = None  # why there is no value, where that is known
     is_disturbed: bool = False  # one of the warnings is a `Disturbance`
+    measured_at: int | None = field(default=None, compare=False)  # in milliseconds since 1970, once it is stored
 
     @property
     def axes(self) -> tuple[str, ...]:

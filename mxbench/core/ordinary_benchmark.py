@@ -123,4 +123,8 @@ class OrdinaryBenchmark(Benchmark):
     def asv_entry(self, series: str) -> dict[str, Any]:
         if series == self.step:
             return dict(self.entry)
-        return {**super().asv_entry(series), **{key: self.entry[key] for key in ("params", "param_names", "code")}}
+        named = replace(self, pretty_name=self.entry.get("pretty_name") or "")
+        return {
+            **Benchmark.asv_entry(named, series),
+            **{key: self.entry[key] for key in ("params", "param_names", "code")},
+        }

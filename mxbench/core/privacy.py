@@ -137,6 +137,11 @@ def without_credentials(text: str) -> str:
     return CREDENTIALS.sub(_hidden, text)
 
 
+def public_link(url: str) -> str:
+    """Take the secrets out of a link, which then works for a reader who is signed in."""
+    return CREDENTIALS.sub(lambda found: found["kept"] or "", url).replace("://@", "://")
+
+
 def redact(message: str, environ: Environ = None) -> str:
     """Hide each secret in a message, and each piece of one."""
     spans = sorted(

@@ -14,6 +14,7 @@ from .result_file import ASV_FORMAT, ResultFile
 
 MACHINE_FORMAT = 1
 BENCHMARKS_FORMAT = 2
+REMOVED = "is_removed"  # the key that marks a benchmark which the suite no longer has
 OUR_NAME = re.compile(r"machine\.json|[0-9a-f]{8}(-.+\.json|\.verdicts)")
 
 
@@ -141,21 +142,35 @@ def save_machine(results: Path, machine: Mapping[str, str]) -> None:
         write_json(path, {**machine, "version": MACHINE_FORMAT}, indent=4, with_backup=True)
 
 
-def read_listed(results: Path) -> dict[str, Mapping[str, Any]]:
-    """Read what asv's list says of each benchmark. For results that asv itself stored, nothing else has their units and
-    the names of their parameters."""
-    with contextlib.suppress(Damaged, OSError):
-        return {
-            name: entry for name, entry in read_benchmarks(results / "benchmarks.json").items() if name != "version"
-        }
-    return {}
+def read_listed(results: Path) -> tuple[dict[str, Mapping[str, Any]], list[str]]:
+    """Read what asv's list says of each benchmark, and give a sentence for what is left out. For results that asv
+    stored, nothing else has their units and the names of their parameters."""
+    try:
+        listed = {name: entry for name, entry in _read_list(results / "benchmarks.json").items() if name != "version"}
+    except FileNotFoundError:
+        return {}, []
+    except (Damaged, OSError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        lost = "Units, directions and the names of parameters may be missing until the next run writes it again."
+        return {}, [f"benchmarks.json is damaged, and is left out: {why}. {lost}"]
+    misshapen = [name for name, entry in listed.items() if not _is_entry(entry)]
+    problems = [f"benchmarks.json: its entry for {name} is misshapen, and is left out." for name in misshapen]
+    return {name: entry for name, entry in listed.items() if name not in misshapen}, problems
 
 
 def save_benchmarks(results: Path, benchmarks: Sequence[Benchmark], only: str | None = None) -> None:
-    """Benchmarks and cases that only the stored list has stay in it: asv shows nothing that it lacks.
-    `only` names one series in place of the benchmarks' own."""
+    """List the suite's benchmarks, or with `only` one further series of some of them.
+
+    Benchmarks and cases that only the stored list has stay in it, since asv shows nothing that it lacks. Such a
+    benchmark is marked as removed.
+    """
     path = results / "benchmarks.json"
     listed = _read_before_writing(path, _read_list, is_due=True) or {"version": BENCHMARKS_FORMAT}
+    if not only:
+        present = {each.metric(series).name for each in benchmarks for series in (*each.series, *each.unasked_series)}
+        for name, entry in ((name, entry) for name, entry in listed.items() if _is_entry(entry)):
+            listed[name] = {key: value for key, value in entry.items() if key != REMOVED}
+            listed[name] |= {} if name in present else {REMOVED: True}
     for benchmark in (each for each in benchmarks if not each.fault and (each.small or not each.finds_cases)):
         for entry in map(benchmark.asv_entry, [only] if only else benchmark.series):
             old: Any = listed.get(entry["name"])

@@ -13,12 +13,18 @@ from . import folder
 
 class Listed:
     def __init__(self, results: Path) -> None:
-        self._entries = folder.read_listed(results)
+        self._entries, self.problems = folder.read_listed(results)
         self.units = {name: str(entry["unit"]) for name, entry in self._entries.items() if "unit" in entry}
         self._quoted: dict[str, dict[tuple[str, ...], str]] = {}
 
     def entry(self, benchmark: str) -> Mapping[str, Any]:
         return self._entries.get(benchmark, {})
+
+    def has_lost(self, benchmark: str) -> bool:
+        """Tell whether a benchmark has been removed from the suite. Stock asv drops its entry, and we mark it."""
+        if benchmark in self._entries:
+            return bool(self._entries[benchmark].get(folder.REMOVED))
+        return bool(self._entries) and not self.problems
 
     def directions(self, paths: Iterable[Path]) -> dict[str, Direction]:
         """Give the direction of each benchmark in these result files, by the newest commit that has it."""

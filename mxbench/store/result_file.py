@@ -11,6 +11,7 @@ import itertools
 import json
 import math
 import operator
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +30,7 @@ from . import rows
 from .codes import codes_in
 from .files import Damaged, backup_of, read_json, set_aside, write_atomically, write_json
 from .private_values import shown_name
-from .shape import LAST_DATE, check_header, check_measurement, facts_as_text, require
+from .shape import LAST_DATE, as_date, check_header, check_measurement, facts_as_text, require
 
 ASV_FORMAT = 2
 FORMAT = 2  # of the notes; those of format 1 are the same, and have no backup
@@ -216,8 +217,8 @@ class ResultFile:
 
     def add(self, measurements: Iterable[Measurement], append: bool = False) -> list[Measurement]:
         """Merge measurements in. Returns the earlier ones that moved to "replaced"."""
-        moved = []
-        for new in measurements:
+        moved, now = [], int(time.time() * 1000)
+        for new in (replace(each, measured_at=now) for each in measurements):
             self._set_row_aside(new.benchmark)
             self._rename_to_suit(new)
             row = [r for r in self.measurements.values() if r.benchmark == new.benchmark]
@@ -240,7 +241,7 @@ class ResultFile:
                     moved += self._retire([old])
             self.measurements[new.benchmark, new.case] = new
             self._cells[new.benchmark, new.case] = rows.cell_of(new)
-            self._write_row(new.benchmark, int(time.time() * 1000))
+            self._write_row(new.benchmark, now)
         return moved
 
     def _set_row_aside(self, benchmark: str) -> None:
@@ -337,6 +338,7 @@ class ResultFile:
             "processes": measurement.processes,
             "peaks": measurement.peaks,
             "queueing": measurement.queueing,
+            "measured_at": measurement.measured_at,
             "unit": measurement.unit if measurement.reprs is not None else "",
             "axes": measurement.reprs if measurement.case != case_name(measurement.axes) else (),
         }
@@ -348,13 +350,14 @@ class ResultFile:
     def _read_replaced(self, entry: dict[str, Any]) -> Measurement:
         quartiles = entry["quartiles"] and tuple(entry["quartiles"])
         read = {"facts": self._facts[entry["facts"]], "quartiles": quartiles, **codes_in(entry, entry["status"])}
-        return Measurement(**{**entry, **read})
+        return Measurement(**{**entry, **read, "measured_at": as_date(entry.get("measured_at"))})
 
     def _read_row(self, benchmark: str) -> Iterator[Measurement]:
         row, notes = self._row(benchmark), self._notes["cases"].get(benchmark, {})
         cells = [(place, stored, rows.usable(stored)) for place, stored in rows.cells_of(row)]
         places, results = [place for place, _, _ in cells], [cell["result"] for _, _, cell in cells]
         names = _noted_names(places, results, notes) if notes else case_names(places)
+        started_at = as_date(row.get("started_at"))
         for place, stored, cell in cells:
             if place not in names:
                 continue
@@ -384,6 +387,7 @@ class ResultFile:
                 peaks=note.get("peaks", {}),
                 queueing=note.get("queueing"),
                 higher_is_better=note.get("higher_is_better"),
+                measured_at=as_date(note["measured_at"]) if "measured_at" in note else started_at,
                 **codes_in(note, status),
                 reprs=None if "unit" not in note and notes and place == (repr(case),) else place,
             )
@@ -403,10 +407,10 @@ def _noted_names(
 
 
 def _usual_unit(benchmark: str) -> str:
-    """Tell the unit from the name, for a result that nothing else describes. "unit" is asv's for a track_*."""
-    last = benchmark.rpartition(".")[2].lower()
-    if last.startswith(("mem", "peakmem")):
+    """Tell the unit from the name, for a result that nothing else describes. "unit" stands for an unknown one."""
+    last = benchmark.rpartition(".")[2]
+    if re.match("(peak)?mem_|(Peak)?Mem[A-Z_]", last):
         return "bytes"
     if last in METRICS:
         return METRICS[last].unit
-    return "unit" if last.startswith("track") else "seconds"
+    return "seconds" if re.match("time(raw)?_|Time(raw)?[A-Z_]", last) else "unit"

@@ -17,6 +17,11 @@ def is_amount(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e300
 
 
+def as_date(value: Any) -> int | None:
+    """Give a date in milliseconds since 1970, or None for anything else."""
+    return int(value) if is_amount(value) and 0 <= value <= LAST_DATE else None
+
+
 def check_header(data: Mapping[str, Any]) -> None:
     names = data["commit_hash"], data["env_name"], data["python"], data["params"]["machine"]
     require(all(isinstance(name, str) for name in names), "a name is not text")
@@ -26,7 +31,7 @@ def check_header(data: Mapping[str, Any]) -> None:
         require(isinstance(data.get(key, {}), dict), f'"{key}" is not a table')
     require({"result", "params", "version"} <= set(data["result_columns"]), "a column is missing")
     date = data["date"]
-    require(is_amount(date) and 0 <= date <= LAST_DATE, f"{date!r:.40} is not a date in milliseconds since 1970")
+    require(as_date(date) is not None, f"{date!r:.40} is not a date in milliseconds since 1970")
 
 
 def check_measurement(measurement: Measurement) -> Measurement:

@@ -81,7 +81,7 @@ class _Search:
 
     @functools.cached_property
     def _listed(self) -> Mapping[str, Mapping[str, Any]]:
-        return folder.read_listed(self._results)
+        return folder.read_listed(self._results)[0]
 
     @functools.cached_property
     def _stored(self) -> set[str]:
