@@ -1,0 +1,1 @@
+"""Stored results as series along git's branches, and the changes in them."""
