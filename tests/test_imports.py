@@ -9,9 +9,9 @@ from scripts.scratch import ROOT
 
 # Each may import only those before it.
 LAYERS = [
-    "core", "suite", "worker", "machine", "subject", "store", "inputs", "sampling", "stock_runner", "executors",
-    "selection", "profile", "compare", "run", "model", "selftest", "report", "github", "commands", "asv_plugin",
-    "__main__",
+    "core", "suite", "worker", "machine", "subject", "store", "history", "inputs", "sampling", "stock_runner",
+    "executors", "selection", "profile", "compare", "run", "model", "selftest", "report", "github", "commands",
+    "asv_plugin", "__main__",
 ]  # fmt: skip
 # asv's own runner calls Steps.setup, and only then is this import made.
 EXCEPTIONS = {("suite", "stock_runner")}
