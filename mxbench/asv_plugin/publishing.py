@@ -21,7 +21,7 @@ from asv.plugins import regressions
 
 from ..core import console
 from ..core.direction import DECLARE_AND_RUN, Direction
-from ..core.privacy import CREDENTIALS, with_public_names
+from ..core.privacy import public_link, with_public_names
 from ..store import folder
 from ..store.files import write_json
 from ..store.listed import Listed
@@ -43,7 +43,7 @@ def publish(original: Original, project: Project, **given: Any) -> Any:
     branch_tips(project)  # so that an unknown branch is named
     if isinstance(given.get("range_spec"), str):
         given["range_spec"] = project.versioned().commits(given["range_spec"])
-    links = {key: _without_credentials(str(getattr(project.config, key) or "#")) for key in LINKS}
+    links = {key: public_link(str(getattr(project.config, key) or "#")) for key in LINKS}
     vars(project.config).update(links)
     with tempfile.TemporaryDirectory() as copy:
         finder = _RegressionFinder(_copy_for_the_site(project.results, Path(copy)))
@@ -58,11 +58,6 @@ def publish(original: Original, project: Project, **given: Any) -> Any:
     index = Path(project.config.html_dir, "index.json")  # it also holds the tags
     write_json(index, _harmless(json.loads(index.read_bytes())) | links)
     return status
-
-
-def _without_credentials(url: str) -> str:
-    """Take the secrets out of a link, which then works for a reader who is signed in."""
-    return CREDENTIALS.sub(lambda found: found["kept"] or "", url).replace("://@", "://")
 
 
 class _RegressionFinder:

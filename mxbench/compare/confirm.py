@@ -8,14 +8,15 @@ from ..core import console, errors
 from ..core.benchmark import Job, one_of_each_kind
 from ..core.measurement import settings_of
 from ..executors.executor import Executor
+from ..history.history import History
+from ..history.settings import Settings
 from ..sampling.launcher import Launcher
 from ..sampling.target import Sides, Target
 from ..selection.jobs import Selection, find_benchmarks_and_cases
 from ..selection.patterns import asks_for, select
-from ..store.history import load_history
 from ..store.verdicts import UNCHANGED
 from ..subject.building import BuildFailed
-from ..subject.git import Revision
+from ..subject.git import Repository, Revision
 from ..subject.project import Project
 from .results import Findings
 from .setup import Launchers
@@ -38,10 +39,14 @@ def stored_suspects(
 ) -> list[Suspect]:
     name, repository = machine["machine"], project.versioned()
     check_storable(project, machine)
-    setups, problems = load_history(project.results)
-    for problem in problems:
+    settings = Settings.of(project)
+    # Besides the configured branches, the user may mean the one that is checked out, or the range that was given.
+    tips = _tips(repository, within) if within is not None else ["HEAD"]
+    history = History(project.results, replace(settings, branches=[*dict.fromkeys([*settings.branches, *tips])]))
+    for problem in (*history.problems, *history.notices):
         console.warn(problem)
-    ours = [setup for setup in setups if setup.machine["machine"] == name and setup.environment in environments]
+    setups = history.stored.setups
+    ours = [setup for setup in history.setups if setup.machine["machine"] == name and setup.environment in environments]
     if not ours:
         others = ", ".join(f"{setup.machine['machine']} in {setup.environment}" for setup in setups)
         remedy = f"There are some for {others}: see --machine, --device and --python." if others else ""
@@ -49,11 +54,26 @@ def stored_suspects(
             f"There are no results for {name} in {' or '.join(environments)}. "
             + (remedy or "Measure a range with `mxbench run A..B`.")
         )
-    found = [suspect for suspect in find_suspects(ours) if within is None or suspect.commit in within]
+    apart = {commit for setup in ours if setup.branch.is_apart for commit in setup.commits}
+    if apart and within is None:
+        console.say(
+            f"Measured commits that are on no branch, and so are left out: {len(apart)}. A RANGE can name them."
+        )
+    found = [suspect for suspect in find_suspects(history, ours) if within is None or suspect.commit in within]
     lost = [suspect for suspect in found if not repository.parent(suspect.commit)]
     for suspect in lost:
         console.warn(f"{suspect.commit[:8]} is left out: this clone lacks it, or the commit before it.")
     return [suspect for suspect in found if suspect not in lost]
+
+
+def _tips(repository: Repository, commits: Sequence[str]) -> list[str]:
+    """Choose as few of these commits as it takes to reach all along first parents. They are given newest first."""
+    tips, reached = [], set[str]()
+    for commit in commits:
+        if commit not in reached:
+            tips.append(commit)
+            reached.update(repository.first_parents(commit))
+    return tips
 
 
 def suspected_jobs(
@@ -89,11 +109,12 @@ def gate_and_store(
     jobs: Sequence[Job],
     rules: Rules,
 ) -> Findings:
-    head, parent = project.revision(suspect.commit), project.revision(f"{suspect.commit}^1")
+    head = project.revision(suspect.commit)
+    wanted = project.revision(suspect.since if suspect.is_creep else f"{suspect.commit}^1")
     try:
         code = launchers[1].use(head)
         try:
-            base, base_code = parent, launchers[0].use(parent)
+            base, base_code = wanted, launchers[0].use(wanted)
         except BuildFailed:
             base = project.revision(suspect.since)
             base_code = launchers[0].use(base)
@@ -108,7 +129,7 @@ def gate_and_store(
     if not findings.cases:
         raise NotJudged(findings.skipped[0].note)
     store_verdicts(project, executor.machine, base, head, findings.cases, round(100 * rules.threshold, 9))
-    if base != parent:
+    if base != wanted:
         findings.warnings.append(f"{head.commit[:8]} is held against {base.commit[:8]}: its parent does not build.")
     if suspect.since != base.commit and any(row.verdict == UNCHANGED for row in findings.cases):
         span = f"{suspect.since[:8]} {base.commit[:8]}"

@@ -1,12 +1,14 @@
 """The changes in a stored history that a gate could confirm, and that have no verdict yet."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ..core.benchmark import Job
 from ..core.measurement import settings_of
-from ..store.changes import ROUGH, Change, find_changes
-from ..store.history import Series, Setup
+from ..history.entries import find_entries
+from ..history.history import History
+from ..history.moves import Move, is_judged
+from ..history.series import Key, Setup
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,8 @@ class Suspect:
     since: str  # the last commit that was measured before it
     environment: str
     settings: str  # under which it was measured
-    series: frozenset[tuple[str, str, str]]  # each a benchmark, a case and a version
+    series: frozenset[Key]
+    is_creep: bool = False  # it is gated against `since`, and not against its parent
 
     def jobs(self, chosen: Sequence[Job]) -> list[Job]:
         """Narrow jobs to the suspected series. One that comes unasked needs the job's others."""
@@ -28,22 +31,31 @@ class Suspect:
         return found
 
 
-def find_suspects(setups: Sequence[Setup]) -> list[Suspect]:
-    """List them, the clearest and largest first. Faint ones count, since a busy machine blurs real changes too."""
-    by_commit: dict[tuple[str, str, str], list[tuple[Series, Change]]] = {}
-    for setup in setups:
-        for series in (each for each in setup.series.values() if not each.benchmark.endswith(ROUGH)):
-            for change in find_changes(series, faint=True):
-                commits = change.before.commit.hash, change.after.commit.hash
-                if change.code_changed is not False and commits[0] != commits[1] and not change.is_judged(series):
-                    key = commits[1], setup.environment, settings_of(change.after.facts)
-                    by_commit.setdefault(key, []).append((series, change))
-
-    def weight(changes: Sequence[tuple[Series, Change]]) -> tuple[bool, float]:
-        return max((change.is_clear, max(change.ratio, 1 / change.ratio)) for _, change in changes)
+def find_suspects(history: History, setups: Collection[Setup]) -> list[Suspect]:
+    """List the suspects of these setups, the clearest and largest first. Faint changes count, since a busy machine
+    blurs real ones too. The other setups help to find each change's commit."""
+    by_gate: dict[tuple[str, str, str, bool], list[Move]] = {}
+    for entry in find_entries(history, faint_on=setups):
+        for move in entry.moves:
+            commit = move.commit if move.is_creep else entry.commit
+            if move.setup in setups and _awaits_a_gate(move, commit, history):
+                key = commit, move.setup.environment, settings_of(move.gap.after.facts), move.is_creep
+                by_gate.setdefault(key, []).append(move)
 
     found = []
-    for (commit, environment, settings), changes in sorted(by_commit.items(), key=lambda i: weight(i[1]), reverse=True):
-        since = min(change.before.commit for _, change in changes).hash
-        found.append(Suspect(commit, since, environment, settings, frozenset(series.key for series, _ in changes)))
+    for (commit, environment, settings, is_creep), moves in sorted(by_gate.items(), key=_weight, reverse=True):
+        since = min(moves, key=lambda move: move.branch.places[move.base]).base
+        found.append(Suspect(commit, since, environment, settings, frozenset(move.key for move in moves), is_creep))
     return found
+
+
+def _awaits_a_gate(move: Move, commit: str, history: History) -> bool:
+    """Tell whether a gate of this commit could settle a move. Once a gate has cleared the commit at which a change was
+    first seen, the unmeasured ones before it are for `mxbench bisect`."""
+    if move.verdict or move.is_rough or move.gap.code_changed is False:
+        return False
+    return not move.is_cleared and commit in history.measured and not is_judged(move, commit)
+
+
+def _weight(suspect: tuple[object, Sequence[Move]]) -> tuple[bool, float]:
+    return max((move.is_clear, move.size) for move in suspect[1])

@@ -1,1 +1,1 @@
-"""The dashboard, built from results/ alone."""
+"""The dashboard, built from results/, and from git where that is at hand."""

@@ -4,33 +4,31 @@ import json
 import re
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from ..compare import view
-from ..compare.results import GateResult
 from ..core import console
-from ..core.direction import direction_of
 from ..core.errors import UserError
 from ..core.interrupts import uninterrupted
-from ..store.files import check_writable
-from ..store.history import Setup, load_history, series_id
-from ..store.shape import is_amount
-from ..store.verdicts import reworded
+from ..core.privacy import public_link
+from ..history.history import History
+from ..history.settings import Settings
+from ..store.files import check_writable, write_atomically
+from ..store.private_values import shown_name
 from ..subject.git import tracked_in
 from ..subject.packaging import takes_any_folder_for_a_package
-from ..subject.project import DASHBOARDS
+from ..subject.project import DASHBOARDS, Project
 from . import data
+from .gates import read_gate
+from .single_file import as_one_file
 from .spreadsheet import write_csv
 
 SITE = Path(__file__).with_name("site")
 ASSETS, HISTORIES = Path("mxbench"), Path("mxbench/history")  # within a dashboard
+SINGLE_FILE = ASSETS / "dashboard.html"  # within the default folder, where git ignores it
 MARK = '<meta name="generator" content="mxbench">'
-LARGEST_GATE_FILE = 2**24
 FOR_THE_HOST = re.compile(r"\.[^/]*|CNAME|README(\.\w+)?")  # files that hold a folder in git, or set up a site
 
 
@@ -50,28 +48,46 @@ def _users_files(out: Path) -> list[str]:
     return [name for name in tracked if not FOR_THE_HOST.fullmatch(name)]
 
 
-def build_report(results: Path, out: Path, gate_files: Sequence[Path] = ()) -> Path:
+def build_report(project: Project, out: Path, gate_files: Sequence[Path] = ()) -> Path:
+    """Write the dashboard into a folder, and return its page."""
     page = out / "index.html"
-    check_writable(page)
-    if page.exists() and MARK.encode() not in page.read_bytes():
-        raise UserError(f"{page} exists and is not a dashboard of ours. Choose another folder with --out.")
-    if results.resolve() in (out.resolve(), *out.resolve().parents):
-        raise UserError(f"{out} is inside {results}, where each folder is a machine. Choose another with --out.")
+    _check_page(project, page, "Choose another folder with --out.")
     if theirs := _users_files(out):
         raise UserError(f"{out} holds files that git tracks, such as {theirs[0]}. Choose another folder with --out.")
-    gates = [_read_gate(path) for path in gate_files]
-    setups, problems = load_history(results)
-    for problem in problems:
-        console.warn(problem)
-    if not setups:
-        console.warn(f"There are no results in {results}. `mxbench run` makes some.")
-
+    history, gates = _read(project, gate_files)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".mxbench-", dir=out) as staged:
-        _write_site(Path(staged), setups, problems, gates)
+        _write_site(Path(staged), project, history, gates)
         with uninterrupted():
             _move_site(Path(staged), out)
     return page
+
+
+def build_single_file(project: Project, page: Path, gate_files: Sequence[Path] = ()) -> Path:
+    _check_page(project, page, "Give --single-file another name.")
+    history, gates = _read(project, gate_files)
+    with tempfile.TemporaryDirectory() as staged:
+        _write_site(Path(staged), project, history, gates)
+        write_atomically(page, as_one_file(Path(staged), ASSETS))
+    return page
+
+
+def _check_page(project: Project, page: Path, remedy: str) -> None:
+    check_writable(page)
+    if page.is_file() and MARK.encode() not in page.read_bytes():
+        raise UserError(f"{page} exists and is not a dashboard of ours. {remedy}")
+    if project.results.resolve() in page.resolve().parents:
+        raise UserError(f"{page.parent} is inside {project.results}, where each folder is a machine. {remedy}")
+
+
+def _read(project: Project, gate_files: Sequence[Path]) -> tuple[History, list[Any]]:
+    gates = list(map(read_gate, gate_files))
+    history = History(project.results, Settings.of(project))
+    for problem in (*history.problems, *history.notices):
+        console.warn(problem)
+    if not history.setups:
+        console.warn(f"There are no results in {project.results}. `mxbench run` makes some.")
+    return history, gates
 
 
 def _move_site(staged: Path, out: Path) -> None:
@@ -85,59 +101,42 @@ def _move_site(staged: Path, out: Path) -> None:
             old.unlink()
 
 
-def _write_site(folder: Path, setups: Sequence[Setup], problems: Sequence[str], gates: Sequence[Any]) -> None:
+def _write_site(folder: Path, project: Project, history: History, gates: Sequence[Any]) -> None:
     assets, histories = folder / ASSETS, folder / HISTORIES
     histories.mkdir(parents=True)
-    for setup in setups:
+    for setup in history.setups:
         for series in setup.series.values():
-            name = series_id(setup, series)
-            _write_script(histories / f"{name}.js", f'DATA.history["{name}"]', data.history(series))
+            name = setup.series_id(series)
+            _write_script(histories / f"{name}.js", f'DATA.history["{name}"]', data.points(series))
     index = {
-        **data.index(setups),
-        "problems": problems,
+        **data.index(history),
+        "project": shown_name(project.config.project) if project.has_config else "",
+        "project_url": _link(project, "project_url"),
+        "commit_url": _link(project, "show_commit_url"),
         "gates": gates,
         "profile_caveat": view.NOT_THE_JUDGED,
         "pairing": view.PAIRING,
         "history": {},
     }
     _write_script(assets / "data.js", "window.DATA", index)
-    write_csv(assets / "results.csv", setups)
+    write_csv(assets / "results.csv", history)
     (assets / "plotly.min.js").write_bytes((resources.files("plotly") / "package_data/plotly.min.js").read_bytes())
     for file in SITE.iterdir():
         ((folder if file.name == "index.html" else assets) / file.name).write_bytes(file.read_bytes())
 
 
+def _link(project: Project, key: str) -> str | None:
+    """Give one of the configuration's links. Only a web address will do, since another kind could run a script."""
+    url = str(getattr(project.config, key) or "#")
+    if re.match("https?://", url, re.IGNORECASE):
+        return public_link(url)
+    if url != "#":
+        console.warn(f'"{key}" in {project.config_name} starts with neither http:// nor https://, so it is not linked.')
+    return None
+
+
 def _write_script(path: Path, target: str, value: Any) -> None:
-    # JSON.parse is several times faster than a literal, and keeps a key named __proto__ a key.
-    path.write_text(f"{target} = JSON.parse({json.dumps(json.dumps(value, separators=(',', ':')))});\n")
-
-
-def _number(value: Any) -> float | None:
-    return float(value) if is_amount(value) and value > 0 else None
-
-
-def _read_gate(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > LARGEST_GATE_FILE:
-        raise UserError(f"{path} is over 16 MiB, which no gate's result is.")
-    try:
-        gate = msgspec.convert(json.loads(path.read_bytes(), parse_constant=lambda _: None), GateResult)
-        gate.cases = [replace(c, **reworded(vars(c), c.direction or direction_of(c.unit))) for c in gate.cases]
-        return {
-            "name": path.stem,
-            "headline": view.headline(gate),
-            "context": list(view.context(gate)),
-            "notes": [note for note in view.notes(gate) if note != view.PAIRING],  # which the page always has
-            "rows": [
-                {
-                    "text": text,
-                    "unit": case.unit,
-                    "direction": case.direction,
-                    **{key: _number(getattr(case, key, None)) for key in ("ratio", "low", "high")},
-                }
-                for text, case in zip(view.rows(gate), view.listed(gate), strict=True)
-            ],
-            "threshold": gate.threshold,
-            "explanations": list(map(vars, view.explanations(gate.cases))),
-        }
-    except (msgspec.ValidationError, ValueError, TypeError, ArithmeticError, RecursionError) as error:
-        raise UserError(f"{path} is not what `mxbench gate --json` prints ({error}).") from error
+    # JSON.parse is several times faster than a literal, and keeps a key named __proto__ a key. With no "<", the
+    # script can stand inside a page.
+    text = json.dumps(json.dumps(value, separators=(",", ":"))).replace("<", "\\u003c")
+    path.write_text(f"{target} = JSON.parse({text});\n")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..core.metric import METRICS
-from ..store.history import Series
+from ..history.series import Series
 
 ASV_KINDS = re.compile(r"timeraw|time|peakmem|mem|track", re.IGNORECASE)
 

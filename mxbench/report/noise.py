@@ -5,8 +5,7 @@ import math
 import statistics
 from typing import Any
 
-from ..store.changes import ROUGH
-from ..store.history import Series, Setup
+from ..history.series import ROUGH, Series, Setup
 
 NOISY = 0.05  # neighbouring commits' quartiles then overlap at the 10% from which a jump is suspected
 RECENT_POINTS = 30
@@ -16,7 +15,7 @@ FEWEST_FOR_SCATTER = 6  # with fewer, a real change and its revert would pass fo
 def noise_of(series: Series) -> float | None:
     """Give the larger of a point's usual spread and the usual distance between neighbours, or None for all but warm
     times."""
-    points = series.measured[-RECENT_POINTS:]
+    points = [point for point in series.measured[-RECENT_POINTS:] if point.value and point.value > 0]
     if series.unit != "seconds" or series.benchmark.endswith(ROUGH) or not points:
         return None
     spreads = [(p.quartiles[1] - p.quartiles[0]) / 2 / p.value for p in points if p.quartiles and p.value]
@@ -26,6 +25,7 @@ def noise_of(series: Series) -> float | None:
 
 
 def noise_summary(setup: Setup) -> dict[str, Any]:
-    known = [noise for series in setup.series.values() if series.is_current and (noise := noise_of(series)) is not None]
+    current = [] if setup.branch.is_apart else [series for series in setup.series.values() if series.is_current]
+    known = [noise for series in current if (noise := noise_of(series)) is not None]
     noisy = [noise for noise in known if noise > NOISY]
     return {"timed": len(known), "noisy": len(noisy), "size": statistics.median(noisy or known) if known else None}

@@ -1,117 +1,136 @@
-"""The overview's entries: one for each commit at which something moved, on any machine."""
+"""The overview's entries and failures, as the pages read them."""
 
 import bisect
-import collections
 import math
-import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ..compare.results import Comparison
 from ..compare.view import explanation
-from ..store.history import Setup, series_id
+from ..history.entries import Entry, find_entries
+from ..history.failures import find_failures
+from ..history.history import History
+from ..history.moves import Move
+from ..history.outcomes import State, stored_before
 from ..store.verdicts import Verdict
-from .moves import SURENESS, Move, find_moves, is_back, narrowed, undone_by
-from .timeline import Timeline
 
 PLOTTED_BEFORE, PLOTTED_AFTER = 20, 40
 OF_A_VERDICT = ("benchmark", "case", "unit", "direction", "ratio", "low", "high", "pairs", "threshold")
 
 
-def entries(setups: Sequence[Setup], timeline: Timeline) -> list[dict[str, Any]]:
+def entries(history: History) -> list[dict[str, Any]]:
     """List the overview's entries, the most pressing first, as are the moves within each."""
-    by_case = collections.defaultdict(list)
-    for move in (move for setup in setups for move in find_moves(setup)):
-        by_case[move.case].append(move)
-    by_commit = collections.defaultdict(list)
-    for moves in by_case.values():
-        for move in moves:
-            row = _row(move, undone_by(move, moves, timeline), timeline)
-            by_commit[narrowed(move, moves, timeline)].append((row, move))
-    found = []
-    for commit, rows in by_commit.items():
-        rows.sort(key=lambda pair: (pair[1].commit != commit, _rank(pair[0])))
-        found.append({"commit": commit[:8], "moves": [row for row, _ in rows], "plot": _plot(rows[0][1], timeline)})
-    return sorted(found, key=lambda entry: _rank(entry["moves"][0]))
+    found = find_entries(history)
+    commits = {move: entry.commit for entry in found for move in entry.moves}
+    return [_entry(entry, commits) for entry in found]
 
 
-def cleared(setups: Sequence[Setup]) -> list[dict[str, Any]]:
-    """List the verdicts that found no change."""
+def failures(history: History) -> list[dict[str, Any]]:
     return [
         {
-            "commit": verdict.commit[:8],
-            "setup": setup.name,
-            "id": series_id(setup, setup.series[verdict.series]) if verdict.series in setup.series else None,
-            "verdict": verdict.verdict,
-            **_judged(verdict),
+            "id": each.setup.series_id(each.series),
+            "first": each.first[:8],
+            "last_good": each.last_good and each.last_good[:8],
         }
-        for setup in setups
-        for verdict in setup.verdicts
-        if not verdict.is_change
+        for each in find_failures(history)
     ]
 
 
-def _rank(row: dict[str, Any]) -> tuple[Any, ...]:
-    """Cold starts come after the steady series, since they are single steps and far noisier."""
-    size, is_rough = abs(math.log(row["ratio"] or 1)), row["benchmark"].endswith(".cold_start")
-    sureness = SURENESS.index(row["sureness"])
-    harm = [True, None, False].index(row["worse"])  # None, with no known direction, may be for the worse
-    return not row["blames"], harm, row["undone"], sureness, row["is_back"], is_rough, -size
+def cleared(history: History) -> list[dict[str, Any]]:
+    """List the verdicts that found no change. One on a commit that branches share is listed for the first."""
+    found: dict[int, dict[str, Any]] = {}
+    for setup in history.setups:
+        for verdict in (each for each in setup.verdicts if not each.is_change and id(each) not in found):
+            series = setup.series.get(verdict.series)
+            where = {"commit": verdict.commit[:8], "setup": setup.name, "id": series and setup.series_id(series)}
+            found[id(verdict)] = where | {"verdict": verdict.verdict} | _judged(verdict)
+    return list(found.values())
 
 
-def _row(move: Move, undoing: Move | None, timeline: Timeline) -> dict[str, Any]:
-    series, change = move.series, move.change
-    before, after = _around(move, timeline)
-    stored_before = change.old if change else statistics.median(before[-3:]) if before else None
-    has_come_back = bool(stored_before and after and is_back(move, after[-1] / stored_before))
+def _entry(entry: Entry, commits: Mapping[Move, str]) -> dict[str, Any]:
+    """Describe an entry. `commits` has, for each listed move, the commit at which its own entry stands."""
+    commit, narrowest, story = entry.commit, entry.narrowest, _with_the_whole_story(entry)
+    return {
+        "commit": commit[:8],
+        "base": narrowest.base[:8],
+        "span": narrowest.span_to(commit),
+        "moves": [_row(move, entry, commits) for move in entry.moves],
+        "story": story and story.series and story.setup.series_id(story.series),
+        "plot": story and _plot(story, commit),
+    }
+
+
+def _with_the_whole_story(entry: Entry) -> Move | None:
+    """Choose the stored series that is closest to the lead, and that shows most of what came after."""
+    lead = entry.lead
+
+    def rank(move: Move) -> tuple[object, ...]:
+        outcome = entry.outcomes[move]
+        is_like_the_lead = outcome.state.is_over == entry.outcomes[lead].state.is_over
+        shows_its_end = outcome.state != State.PROBABLY_UNDONE
+        return move.branch is lead.branch, is_like_the_lead, shows_its_end, move.key == lead.key, outcome.reached
+
+    alike = (move for move in entry.moves if move.is_worse == lead.is_worse and move.is_rough <= lead.is_rough)
+    return max((move for move in alike if move.series), key=rank, default=None)
+
+
+def _row(move: Move, entry: Entry, commits: Mapping[Move, str]) -> dict[str, Any]:
+    outcome, (old, new) = entry.outcomes[move], move.values
+    by = outcome.by
+    left = outcome.left if move.rises else -outcome.left
     row = {
-        "id": series and series_id(move.setup, series),
+        **{key: getattr(move.evidence, key) for key in ("benchmark", "case", "unit")},
+        "id": move.series and move.setup.series_id(move.series),
         "setup": move.setup.name,
-        "sureness": move.sureness,
+        "direction": move.direction,
+        "cause": move.cause.value,
+        "blames": move.cause.blames_a_commit,
+        "is_creep": move.is_creep,
+        "is_rough": move.is_rough,
+        "ends_a_spike": move.ends_a_spike,
         "worse": move.is_worse,
         "rises": move.rises,
+        "old": old,
+        "new": new,
+        "ratio": move.ratio,
         "commit": move.commit[:8],
-        "blames": move.blames,
-        "stored_before": stored_before,
-        "is_back": has_come_back,
-        # A faster driver, or noise, does not undo what a commit did.
-        "undone": bool(undoing) if move.blames else has_come_back,
-        "undone_by": undoing and {"commit": undoing.commit[:8], "setup": undoing.setup.name},
+        "base": move.base[:8],
+        "stored_before": stored_before(move),
+        "state": outcome.state.value,
+        "is_over": outcome.state.is_over,
+        "left": math.exp(left) if by and not outcome.state.is_over and move.ratio else None,
+        "undone_by": by and {"commit": commits.get(by, by.commit)[:8], "setup": by.setup.name},
     }
     if move.verdict:
         why = move.verdict.operators or move.verdict.differences
-        row |= {
-            "is_alone": move.verdict.base_is_parent,
-            "explanation": vars(explanation(Comparison.of(move.verdict))) if why else None,
-        }
-        return row | _judged(move.verdict)
-    assert series and change
+        return (
+            row
+            | _judged(move.verdict)
+            | {"explanation": vars(explanation(Comparison.of(move.verdict))) if why else None}
+        )
     return row | {
-        **{key: getattr(series, key) for key in ("benchmark", "case", "unit", "direction")},
-        **{key: getattr(change, key) for key in ("old", "new", "ratio", "conditions")},
-        "base": change.before.commit.short,
-        "is_alone": timeline.distance(change.before.commit.hash, move.commit) <= 1 and bool(change.after.commit.depth),
-        "gated": next((verdict.verdict for verdict in change.verdicts(series)), None),
-        "warnings": sorted({*change.before.warnings, *change.after.warnings}),
+        "conditions": move.gap.conditions,
+        "is_cleared": move.is_cleared,
+        "gated": next((verdict.verdict for verdict in move.unsettling), None),
+        "warnings": sorted({*move.gap.before.warnings, *move.gap.after.warnings}),
     }
 
 
 def _judged(verdict: Verdict) -> dict[str, Any]:
-    named = {"old": verdict.base, "new": verdict.head, "base": verdict.base_commit[:8]}
-    return named | {key: getattr(verdict, key) for key in OF_A_VERDICT}
+    return {"base": verdict.base_commit[:8]} | {key: getattr(verdict, key) for key in OF_A_VERDICT}
 
 
-def _around(move: Move, timeline: Timeline) -> tuple[list[float], list[float]]:
-    """Give the stored values before a move's commit, and from there on."""
-    points, here = move.series.measured if move.series else [], timeline.place(move.commit)
-    cut = bisect.bisect_left(points, here, key=lambda point: timeline.place(point.commit.hash))
-    values = [point.value for point in points if point.value]
-    return values[:cut], values[cut:]
-
-
-def _plot(move: Move, timeline: Timeline) -> dict[str, Any] | None:
-    """Give the points from a little before the commit to the latest value. A long way there is thinned out."""
-    before, after = _around(move, timeline)
+def _plot(move: Move, commit: str) -> dict[str, Any] | None:
+    """Give the points from a little before a change to the latest value. A long way there is thinned out."""
+    assert move.series
+    points, places = move.series.measured, move.branch.places
+    if move.branch.is_apart or commit not in places:
+        return None
+    start = places[move.base] + 1 if move.is_creep and move.base in places else places[commit]
+    cut = bisect.bisect_left(points, start, key=lambda point: places[point.commit])
+    before, after = [point.value for point in points[:cut]], [point.value for point in points[cut:]]
+    if move.change and move.base == move.commit:  # the commit was measured again
+        before.append(move.gap.before.value)
     if not before or not after:
         return None
     thinned = [*after[: -1 : math.ceil(len(after) / PLOTTED_AFTER)], after[-1]]

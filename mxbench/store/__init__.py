@@ -1,1 +1,1 @@
-"""Reading and writing the results folder, and finding the changes in the history that it holds."""
+"""Reading and writing the results folder."""

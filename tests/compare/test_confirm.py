@@ -7,9 +7,9 @@ import pytest
 
 from mxbench.compare.suspects import find_suspects
 from mxbench.core.measurement import Measurement, summarise
+from mxbench.history.history import History
 from mxbench.report.data import index
 from mxbench.store import verdicts
-from mxbench.store.history import load_history
 from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 
@@ -53,10 +53,10 @@ def verdict(number, word, ratio, reach=0.01, base=None):
 
 def listed(folder):
     """The commits that the overview suspects, and those that `confirm` would gate."""
-    setups, _ = load_history(folder)
-    suspected = [e for e in index(setups)["entries"] if any(move["sureness"] != "confirmed" for move in e["moves"])]
+    found = History(folder)
+    suspected = [e for e in index(found)["entries"] if any(move["cause"] != "confirmed" for move in e["moves"])]
     shown = sorted(int(entry["commit"]) for entry in suspected)
-    return shown, sorted(int(suspect.commit[:8]) for suspect in find_suspects(setups))
+    return shown, sorted(int(suspect.commit[:8]) for suspect in find_suspects(found, found.setups))
 
 
 @pytest.mark.parametrize(
@@ -113,8 +113,8 @@ def test_a_decided_verdict_stays_and_a_revert_undoes_it(tmp_path):
     history(tmp_path, STEP + [1.0] * 5)
     for each in (verdict(5, "regressed", 1.3), verdict(5, "inconclusive", 1.1), verdict(10, "improved", 0.77)):
         verdicts.store(tmp_path, MACHINE, [each])
-    moves = [move for entry in index(load_history(tmp_path)[0])["entries"] for move in entry["moves"]]
-    assert [(move["ratio"], move["undone"]) for move in moves] == [(1.3, True), (0.77, False)]
+    moves = [move for entry in index(History(tmp_path))["entries"] for move in entry["moves"]]
+    assert [(move["ratio"], move["is_over"]) for move in moves] == [(1.3, True), (0.77, False)]
 
 
 @pytest.mark.parametrize(
@@ -133,6 +133,6 @@ def test_a_decided_verdict_stays_and_a_revert_undoes_it(tmp_path):
 def test_a_damaged_file_of_verdicts_is_named_and_set_aside(tmp_path, spoilt):
     path = verdicts.store(tmp_path, MACHINE, [verdict(5, "regressed", 1.3)])
     path.write_text(json.dumps({"version": 1, "verdicts": [{**vars(verdict(5, "regressed", 1.3)), **spoilt}]}))
-    assert f"{path.name} is damaged" in load_history(tmp_path)[1][0]
+    assert f"{path.name} is damaged" in History(tmp_path).problems[0]
     verdicts.store(tmp_path, MACHINE, [verdict(5, "unchanged", 1.0)])
     assert len(verdicts.load(path)) == 1 and path.with_name(f"{path.name}.damaged-1").exists()

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.browsing import browser, downloads, visit  # noqa: F401
+
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):

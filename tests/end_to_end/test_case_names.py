@@ -3,7 +3,7 @@
 import csv
 import json
 
-from tests.end_to_end.test_dashboard import browser, rows, visit  # noqa: F401
+from tests.browsing import rows
 
 COMMAS = """
 def track_x(a, b):
@@ -58,7 +58,7 @@ def dashboard_values(scratch):
     return sorted((line["case"].removeprefix("'"), float(line["value"])) for line in lines)
 
 
-def test_cases_that_read_alike_keep_their_own_numbers(scratch, visit):  # noqa: F811
+def test_cases_that_read_alike_keep_their_own_numbers(scratch, visit):
     (scratch.path / "benchmarks/b.py").write_text(COMMAS.format(["a, b", "a"]) + ALIKE)
     assert [r["value"] for r in scratch.json("run", "-b", r"^b\.")["results"]] == [401, 404, 101, 104, 1, 2, 3, 2]
     stored = {case: each.value for (name, case), each in scratch.stored().items() if name == "b.track_x"}

@@ -5,25 +5,23 @@ import csv
 import functools
 import http.server
 import json
-import os
 import re
 import shutil
 import sys
 import threading
 from types import SimpleNamespace
-from urllib.parse import urlencode
 
 import pytest
 
 from mxbench.report.build import build_report
-from scripts.browser import find_browser, open_browser
+from mxbench.subject.project import Project
 from tests import made_up
+from tests.browsing import PHONE, after, menu, rows, traces
 from tests.made_up import ATTACK, LAST, MLP, SLOWER, short
 from tests.scratch import ONE
 from tests.subjects import Subject
 
 VIEWS = ["overview", "results", "history", "scaling", "side", "ranking", "compare", "gate"]
-PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 THEIR_SUITE = """
 import os
 
@@ -47,7 +45,7 @@ def time_nothing():
 def story(tmp_path_factory):
     root = tmp_path_factory.mktemp("story")
     stored = made_up.write_story(root / "results")
-    page = build_report(root / "results", root / "out", [made_up.write_gate(root / "gate.json")])
+    page = build_report(Project(root), root / "out", [made_up.write_gate(root / "gate.json")])
     return SimpleNamespace(page=page, stored=stored, latest=stored["card", LAST])
 
 
@@ -55,69 +53,7 @@ def story(tmp_path_factory):
 def noisy(tmp_path_factory):
     root = tmp_path_factory.mktemp("noisy")
     made_up.write_noisy(root / "results")
-    return build_report(root / "results", root / "out")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not find_browser():
-        assert not os.environ.get("CI"), "CI must install a browser"
-        pytest.skip("the dashboard's tests need Chromium: install it, or set CHROMIUM to a browser's path")
-    with open_browser() as opened:
-        yield opened
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a view. Afterwards, no page may have logged an error, left its folder or run a user's script."""
-    faults, pages = [], []
-
-    def visit(page_path, context=None, /, **state):
-        url = page_path if isinstance(page_path, str) else page_path.as_uri()
-        page = browser.new_page(offline=url.startswith("file:"), **(context or {}))
-        pages.append(page)
-        page.set_default_timeout(120_000)  # Plotly loads slowly on busy cores
-        page.on(
-            "console",
-            lambda message: message.type == "error" and "ERR_FILE" not in message.text and faults.append(message.text),
-        )
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda r: r.url.startswith((url.rpartition("/")[0], "data:")) or faults.append(r.url))
-        page.goto(f"{url}#{urlencode(state)}")
-        page.wait_for_selector("main[data-view]")
-        return page
-
-    yield visit
-    for page in pages:
-        faults += ["a user's text became markup"] * page.evaluate(
-            "+!!(window.hacked || document.querySelector('main img, main script, svg a'))"
-        )
-        page.close()
-    assert not faults
-
-
-def traces(page):
-    return {trace["name"]: trace for trace in page.evaluate("document.querySelector('.chart').data")}
-
-
-def rows(page):
-    """Of the first table, each as its cells' texts by heading."""
-    cells = "row => Object.fromEntries([...row.cells].map(cell => [cell.dataset.heading, cell.innerText]))"
-    return page.locator("table").first.locator("tbody tr").evaluate_all(f"rows => rows.map({cells})")
-
-
-def after(page, action, *arguments):
-    """Does something that leads to another page, and waits for that."""
-    page.evaluate("window.before = document.querySelector('main')")
-    action(*arguments)
-    page.wait_for_selector("main[data-view]")
-    while page.evaluate("(document.querySelector('main[data-view]') ?? before) === before"):
-        page.wait_for_timeout(20)
-    return page
-
-
-def menu(page, name):
-    return page.input_value(f"select[name={name}]")
+    return build_report(Project(root), root / "out")
 
 
 def entry(page, number):
@@ -134,10 +70,11 @@ def test_the_overview_has_one_entry_a_commit_and_the_confirmed_one_first(story, 
         for section in page.locator("section").all()
     }
     assert sections == {
-        "Slower or hungrier": [short(SLOWER), short(made_up.SUSPECT)],  # though the second is twice as large
+        # The second is twice as large as the first.
+        "Slower or hungrier": [short(SLOWER), short(made_up.SUSPECT), short(made_up.DRIVER)],
         "Slower, and since undone": [short(made_up.BROKEN)],
         "Faster or leaner": [short(made_up.REVERT), short(made_up.FASTER)],
-        "Moved with no change of code": [short(made_up.DRIVER), short(made_up.DRIFT)],
+        "Moved with no change of code": [short(made_up.DRIFT)],
     }
     first = entry(page, SLOWER)
     latest = f"before, and {story.latest[MLP].value * 1e3:.3g} ms at {short(LAST)}."
@@ -158,8 +95,8 @@ def test_a_machine_that_has_not_measured_the_revert_says_how_far_behind_it_is(st
     card, stale = (
         entry(page, made_up.BROKEN).locator(".machine", has_text=name).inner_text() for name in (ATTACK, "stale")
     )
-    assert f"undone. It came back at {short(made_up.REVERT)}." in card
-    assert f"probably undone. On card it came back at {short(made_up.REVERT)}" in stale and "4 commits behind" in stale
+    assert re.search(f'undone. {short(made_up.REVERT)} Revert "Copy the state" [-0-9]+ undid it', card)
+    assert f"probably undone. On card, {short(made_up.REVERT)} Revert" in stale and "4 commits behind" in stale
     assert re.search(f"before, and [\\d.]+ ms at {short(made_up.REVERT - 2)}", stale)
     assert (
         "still so when last measured" in entry(page, made_up.SUSPECT).locator(".machine", has_text="stale").inner_text()
@@ -170,7 +107,7 @@ def test_a_noisy_machine_says_so(noisy, visit):
     page = visit(noisy)
     (notice,) = page.locator(".noise").all_inner_texts()
     assert notice.startswith("busy is too noisy to tell") and "±35.0%" in notice
-    assert page.locator(".entry").count() == 1  # the one that is four times as slow
+    assert [each[:11] for each in page.locator(".entry .size").all_inner_texts()] == ["Slower: +30", "Faster: −68"]
     noise = {row["Machine"].split()[0]: row["Noise"] for row in rows(page)}
     assert noise["calm"] == "±1.0%" and noise["busy"].startswith("too noisy")
     assert len(rows(after(page, page.click, ".noise a"))) == 3
@@ -208,9 +145,9 @@ def test_side_by_side_gives_a_row_a_case_with_its_ratio(story, visit, state, col
 
     found, ratio = rows(visit(story.page, setup="card/env", **state)), value(*of) / value(*over)
     (row,) = (row for row in found if row["Case"].split()[0] == of[1].split()[0])
-    shown, word = row[column].split()[:2]
-    assert len(found) == count and float(shown[1:]) == pytest.approx(ratio, rel=0.005)
-    assert word == ("slower" if ratio > 1.05 else "faster" if ratio < 1 / 1.05 else "about")
+    words = f"{ratio:#.3g} times as slow" if ratio > 1.05 else f"{1 / ratio:#.3g} times as fast"
+    assert len(found) == count
+    assert row[column].startswith(words if max(ratio, 1 / ratio) > 1.05 else f"{ratio - 1:+.1%}".replace("-", "−"))
 
 
 def test_a_failed_implementation_comes_last(story, visit):
@@ -252,15 +189,15 @@ def test_220_operators_can_be_scanned(story, visit):
 
 def test_compare_says_faster_or_slower_only_beyond_the_noise_and_names_the_throttled_side(noisy, visit):
     page = visit(noisy, view="compare", a="calm/env", b="busy/env")
-    found = {row["Benchmark"]: row["B over A"] for row in rows(page)}
+    found = {row["Benchmark"]: row["Ratio"] for row in rows(page)}
     assert found == {
-        "net batch=10": "×3.99 slower",
-        "net batch=1": "×1.18 too noisy to tell",
-        "net batch=100": "×0.302 faster",
+        "net batch=10": "3.99 times as slow",
+        "net batch=1": "+18.5%, too noisy to tell",
+        "net batch=100": "3.32 times as fast",
     }
     assert page.locator(".ratio.worse").count() == 1
     (row,) = rows(after(page, page.select_option, "select[name=a]", "hot/env"))
-    assert row["Remarks"].startswith("A: The card was throttled") and row["B over A"].endswith("faster, but disturbed")
+    assert row["Remarks"].startswith("hot: The card was throttled") and row["Ratio"].endswith("as fast, but disturbed")
 
 
 def test_a_gate_with_failed_improved_and_memory_cases(story, visit):
@@ -304,7 +241,7 @@ def test_the_results_of_another_suite_under_stock_asv(tmp_path, visit):
     page = visit(site, view="scaling")
     assert menu(page, "axis") == "n" and traces(page)["track_sort"]["y"] == [20, 2000, 200000]
     page = visit(site, view="side", member="bench.Sorting.track_sort")
-    assert [row["tuple"].splitlines()[0] for row in rows(page)] == ["×1.50 higher"] * 3
+    assert [row["tuple"].splitlines()[0] for row in rows(page)] == ["1.50 times as high"] * 3
     assert "matrix products" not in visit(site, view="side").inner_text("main")
     assert traces(visit(site, view="history", benchmark="bench.track_balance"))["median"]["y"] == [-5]
     assert len(rows(visit(site, view="results", q="n=10"))) == 4
@@ -372,7 +309,7 @@ def test_search_finds_commits_subjects_warnings_and_whole_values(story, noisy, v
         return rows(after(page, page.fill, "input[type=search]", text))
 
     assert [row["Commit"] for row in search(made_up.commit_hash(made_up.FASTER))] == [
-        f"{short(made_up.FASTER)} Fuse the gates"
+        f"{short(made_up.FASTER)} Fuse the gates 2026-09-25"
     ]
     assert [row["Commit"][:8] for row in search("copy STATE")] == [short(made_up.REVERT), short(made_up.BROKEN)]
     assert {row["Earlier"][:8] for row in search("throttled")} == {short(made_up.THROTTLED)}
@@ -383,19 +320,21 @@ def test_search_finds_commits_subjects_warnings_and_whole_values(story, noisy, v
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_on_a_phone_nothing_is_off_the_screen(story, visit, view):
+def test_on_a_phone_nothing_is_off_the_screen(story, browser, visit, view):
     page = visit(story.page, {**PHONE, "color_scheme": "dark"}, view=view)
-    for summary in page.locator("details:not([open]) > summary").element_handles()[:3]:
+    for summary in page.locator("details:not([open], [hidden]) > summary").element_handles()[:3]:
         summary.click()
     edges = page.locator("td, .entry, .ranking li, select").evaluate_all(
         "all => all.map(e => e.getBoundingClientRect().right)"
     )
     assert edges and max(edges) <= 390 and page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 26)"
+    if browser.browser_type.name == "chromium":  # a stock Firefox cannot be told to prefer dark
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 26)"
 
 
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)  # only its protocol can swipe
 def test_on_a_phone_a_swipe_over_a_chart_scrolls_and_a_tap_reads_a_point_whole(story, visit):
-    page = visit(story.page, PHONE, view="history")
+    page = visit(story.page, {**PHONE, "is_mobile": True}, view="history")
     point = page.locator(".scatterlayer .point").nth(SLOWER).bounding_box()
     page.touchscreen.tap(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2)
     box = page.wait_for_selector(".readout:has-text('confirmed')").bounding_box()
@@ -421,7 +360,7 @@ def test_the_keyboard_keeps_its_focus_and_back_keeps_the_place(story, visit):
 
     after(page, page.go_back)
     entry(page, made_up.DRIFT).locator("summary").click()
-    link = entry(page, made_up.DRIFT).locator("td a").last
+    link = entry(page, made_up.DRIFT).locator("td a:not(.commit)").last
     link.focus()
     place = page.evaluate("scrollY")
     assert after(page, page.keyboard.press, "Enter").evaluate(focused) == "History" and page.evaluate("scrollY") == 0

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from scripts.scratch import commit
-from tests.end_to_end.test_dashboard import browser, rows, visit  # noqa: F401
+from tests.browsing import rows
 from tests.subjects import Subject
 
 UNITS = {
@@ -139,47 +139,48 @@ def test_asv_publish_lists_what_got_worse(story):
 
 
 @pytest.mark.parametrize("is_listed", [True, False])
-def test_the_overview_and_the_history(story, tmp_path, visit, is_listed):  # noqa: F811
+def test_the_overview_and_the_history(story, tmp_path, visit, is_listed):
     copy = results_alone(story, tmp_path)
     if not is_listed:  # as when only a machine's folder is copied
         (copy.path / "results/benchmarks.json").unlink()
     site = copy.path / copy.mxbench("report").stdout.strip()
     page = visit(site)
     assert "lower (worse): −80.0%" in page.inner_text(".entry.worse h3").lower()
-    page.click("text=of which 2 moved the other way")
-    page.wait_for_selector(".entry table")
+    for fold in page.locator(".entry summary").all():
+        fold.click()
+    page.wait_for_selector(".entry.better table")
+    assert "track_unknown_rises" in page.inner_text(".entry.changed")
     tones = page.locator(".entry tbody tr").evaluate_all(
         "rows => rows.map(row => [row.querySelector('a').innerText, row.querySelector('.number span').className])"
     )
     assert {name.removeprefix("b.track_"): tone for name, tone in tones} == {
-        **dict.fromkeys(["accuracy_falls", "rate_falls", "errors_rise"], "worse"),
+        **dict.fromkeys(WORSE, "worse"),
         **dict.fromkeys(["rate_rises", "size_falls"], "better"),
-        "unknown_rises": "changed",
     }
     page = visit(site, view="history", benchmark="b.track_rate_rises")
     assert "Higher is better" in page.inner_text("main") and "+200.0%" in page.inner_text("td .better")
     assert DECLARE in visit(site, view="history", benchmark="b.track_unknown_rises").inner_text("main")
 
 
-def test_compare_and_ranking_put_the_worst_first(story, tmp_path, visit):  # noqa: F811
+def test_compare_and_ranking_put_the_worst_first(story, tmp_path, visit):
     copy = results_alone(story, tmp_path)
     (new,) = (path.parent for path in copy.paths(story.change))
     (copy.path / "results/old").mkdir()
     shutil.copy(story.paths(story.before)[0], copy.path / "results/old")
     site = copy.path / copy.mxbench("report").stdout.strip()
     environment = json.loads(story.paths(story.before)[0].read_text())["env_name"]
-    page = visit(site, view="compare", a=f"old/{environment}", b=f"{new.name}/{environment}", kind="track")
-    words = {
-        row["Benchmark"].strip().removeprefix("b.track_"): row["B over A"] for row in rows(page) if row["B over A"]
-    }
+    page = visit(
+        site, view="compare", a=f"old/{environment}", b=f"{new.name}/{environment}", kind="track", commits="latest"
+    )
+    words = {row["Benchmark"].strip().removeprefix("b.track_"): row["Ratio"] for row in rows(page) if row["Ratio"]}
     assert list(words.items()) == [
-        ("accuracy_falls", "×0.200 lower (worse)"),
-        ("unknown_rises", "×4.00 higher"),
-        ("rate_falls", "×0.500 lower (worse)"),
-        ("errors_rise", "×1.50 higher (worse)"),
-        ("unknown_holds", "×1.00 about the same"),
-        ("rate_rises", "×3.00 higher (better)"),
-        ("size_falls", "×0.250 less memory"),
+        ("accuracy_falls", "80.0% lower (worse)"),
+        ("unknown_rises", "4.00 times as high"),
+        ("rate_falls", "50.0% lower (worse)"),
+        ("errors_rise", "1.50 times as high (worse)"),
+        ("unknown_holds", "+0.0%, about the same"),
+        ("rate_rises", "3.00 times as high (better)"),
+        ("size_falls", "75.0% less memory"),
     ]
     assert [page.locator(f".ratio.{tone}").count() for tone in ("worse", "better", "changed")] == [3, 2, 1]
     assert DECLARE in page.inner_text("main")
@@ -198,7 +199,7 @@ def test_compare_and_ranking_put_the_worst_first(story, tmp_path, visit):  # noq
         ("unknown_rises", "regressed", None, "Changed, for better or worse", "suspected changed"),
     ],
 )
-def test_verdicts_with_and_without_a_direction(story, tmp_path, visit, name, verdict, direction, section, tone):  # noqa: F811
+def test_verdicts_with_and_without_a_direction(story, tmp_path, visit, name, verdict, direction, section, tone):
     copy, benchmark = results_alone(story, tmp_path), f"b.track_{name}"
     for path in copy.paths():
         data = json.loads(path.read_text())

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from mxbench.store.history import load_history
+from mxbench.history.reading import Stored
 from tests.end_to_end.test_whose_code_ran import BARE
 from tests.leaks import csv_rows, leaks, published, set_up, store_as_released
 from tests.subjects import Subject
@@ -138,9 +138,9 @@ def series_of(scratch, name, values_by_commit):
     for commit, values in zip(commits, values_by_commit, strict=True):
         for value in values:
             store_as_released(scratch, commit, {name: value}, {"a": 7})
-    setups, _ = load_history(scratch.path / "results")
+    setups = Stored(scratch.path / "results").setups
     return sorted(
-        sum(not point.replaced for each in setup.series.values() for point in each.points) for setup in setups
+        sum(not point.is_replaced for each in setup.series.values() for point in each.points) for setup in setups
     )
 
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mxbench.core.measurement import Measurement, summarise
-from mxbench.store.history import load_history
+from mxbench.history.reading import Stored
 from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
 from scripts.scratch import ROOT
@@ -134,7 +134,7 @@ def test_what_the_releases_stored_opens_whole_also_after_stock_asv_has_written_t
         return sorted([line[column] for column in released[0]] for line in lines)
 
     def facts_and_verdicts():
-        setups = [setup for setup in load_history(shared.results)[0] if setup.machine["machine"] != "box"]
+        setups = [setup for setup in Stored(shared.results).setups if setup.machine["machine"] != "box"]
         series = [each for setup in setups for each in setup.series.values() if "cold" not in each.benchmark]
         verdicts = [(each.benchmark, each.verdict) for setup in setups for each in setup.verdicts]
         return {each.key: [point.facts for point in each.points] for each in series}, sorted(verdicts)

@@ -7,7 +7,7 @@ import signal
 import psutil
 import pytest
 
-from mxbench.store.history import load_history
+from mxbench.history.reading import Stored
 from scripts.scratch import ROOT
 from tests.scratch import ONE, is_gone, wait_for
 from tests.store.test_store import both
@@ -63,7 +63,7 @@ def test_gpu_memory_is_a_new_series_and_the_old_one_stays(scratch):
     (scratch.path / "results/example").mkdir(parents=True)
     old.rename(scratch.path / "results/example/0b0385ad-mxnet-1.9.1.json")
     scratch.mxbench("run", "-b", r"^mlp\.(cold_start|gpu_memory)\('batch=256", "--machine", "example")
-    (setup,), _ = load_history(scratch.path / "results")
+    (setup,) = Stored(scratch.path / "results").setups
     points = {(s.benchmark, s.version): len({p.commit for p in s.points}) for s in setup.series.values()}
     assert (points["mlp.cold_start", "1.1"], points["mlp.gpu_memory", "1.1"], points["mlp.gpu_memory", "2.1"]) == (
         2,

@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 
 from mxbench.core.errors import UserError
 from mxbench.core.measurement import Measurement
+from mxbench.history.history import History
+from mxbench.history.series import Series
 from mxbench.report.build import build_report
 from mxbench.report.data import index
 from mxbench.report.families import places
 from mxbench.store import verdicts
-from mxbench.store.history import Series, load_history
 from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
+from mxbench.subject.project import Project
 from tests.made_up import commit_hash, short, store, timed
 
 
@@ -35,8 +37,8 @@ def confirm(results, machine, number, ratio):
 
 
 def undone(results, number):
-    (entry,) = (each for each in index(load_history(results)[0])["entries"] if each["commit"] == short(number))
-    return {move["setup"].removesuffix("/env"): move["undone"] for move in entry["moves"]}
+    (entry,) = (each for each in index(History(results))["entries"] if each["commit"] == short(number))
+    return {move["setup"].removesuffix("/env"): move["is_over"] for move in entry["moves"]}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_a_confirmed_slowdown_is_undone_only_when_nearly_all_of_it_is(tmp_path, 
 
 
 def leads(results):
-    return {entry["commit"]: entry["moves"] for entry in index(load_history(results)[0])["entries"]}
+    return {entry["commit"]: entry["moves"] for entry in index(History(results))["entries"]}
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_only_a_commit_undoes_a_commit_but_the_latest_value_is_heeded(tmp_path, 
     history(tmp_path, "m", values, source=lambda n: str(n >= 4), driver=lambda n: str(n >= driver_at))
     confirm(tmp_path, "m", 4, ratio)
     (move,) = leads(tmp_path)[short(4)]
-    assert (move["undone"], move["is_back"]) == (False, is_back)
+    assert (move["is_over"], move["state"] == "not in the latest") == (False, is_back)
 
 
 def test_a_machine_that_skipped_the_slow_commit_joins_its_entry(tmp_path):
@@ -94,47 +96,71 @@ def test_a_machine_that_skipped_the_slow_commit_joins_its_entry(tmp_path):
 
 def test_a_sharp_change_is_not_put_at_a_nearby_commit_whose_value_did_not_move(tmp_path):
     history(tmp_path, "m", [1] * 10 + [1.3] * 10, source=lambda n: str(n >= 8))
-    assert {commit: moves[0]["sureness"] for commit, moves in leads(tmp_path).items()} == {short(10): "machine"}
+    assert {commit: moves[0]["cause"] for commit, moves in leads(tmp_path).items()} == {short(10): "machine"}
 
 
 def test_a_gated_commit_that_no_run_measured_puts_no_machine_behind(tmp_path):
     history(tmp_path, "m", [1, 1])
     where = commit_hash(9), "", 2e12, commit_hash(1), True, "env", "x.forward", "n=1", "1.1", "seconds"
     verdicts.store(tmp_path, {"machine": "m"}, [verdicts.Verdict(*where, "unchanged", 2, 9, 1, 1, 1, 1, 1, "", "")])
-    assert [commit["behind"] for commit in index(load_history(tmp_path)[0])["commits"]] == [1, 0, 0]
+    assert [behind for _, behind in index(History(tmp_path))["branches"][0]["commits"]] == [1, 0, 0]
 
 
 def test_commits_that_no_machine_measured_count_as_behind_and_as_causes(tmp_path):
     history(tmp_path, "old", [1, 1, None, None, 2])
     history(tmp_path, "new", [None] * 20 + [1])
-    found = index(load_history(tmp_path)[0])
-    assert [commit["behind"] for commit in found["commits"]] == [20, 19, 16, 0]
-    assert [(move["base"], move["is_alone"]) for move in found["entries"][0]["moves"]] == [(short(1), False)]
+    found = index(History(tmp_path))
+    assert [behind for _, behind in found["branches"][0]["commits"]] == [20, 19, 16, 0]
+    assert [(entry["base"], entry["span"]) for entry in found["entries"]] == [(short(1), 3)]
 
 
 @given(st.lists(st.lists(st.sampled_from([None, 1, 1.02, 1.5, 3]), max_size=6), min_size=1, max_size=2))
-def test_any_histories_give_a_commit_one_entry_with_a_plot_that_ends_at_the_latest_value(tmp_path_factory, machines):
+def test_any_histories_give_a_change_one_entry_with_a_plot_that_ends_at_the_latest_value(tmp_path_factory, machines):
     results = tmp_path_factory.mktemp("results")
     for number, values in enumerate(machines):
         history(results, f"m{number}", values)
-    found = index(load_history(results)[0])
+    found = index(History(results))
     latest = {series["id"]: series["value"] for series in found["series"]}
-    assert len({entry["commit"] for entry in found["entries"]}) == len(found["entries"])
-    assert all(entry["plot"]["after"][-1] == latest[entry["moves"][0]["id"]] for entry in found["entries"])
+    assert len({(entry["commit"], entry["moves"][0]["worse"]) for entry in found["entries"]}) == len(found["entries"])
+    assert all(entry["plot"]["after"][-1] == latest[entry["story"]] for entry in found["entries"])
 
 
-def test_several_processes_find_the_same_changes(tmp_path, monkeypatch):
-    history(tmp_path, "m", [1, 1, 1.5, 1.5, 1, 1])
-    setups, _ = load_history(tmp_path)
-    alone = index(setups)
-    monkeypatch.setattr("mxbench.report.in_parallel.FEWEST_POINTS", 0)
-    assert index(setups) == alone and len(alone["entries"]) == 2
+def measure_again(results, number, value, driver):
+    store(results, "m", number, [timed("x.forward", {"n": 1}, value, source=str(number), facts={"driver": driver})])
+
+
+@pytest.mark.parametrize(
+    ("again", "state"), [([9], "still"), (range(5, 10), "still"), (range(10), "still"), ([3], "unmeasured")]
+)
+def test_a_commit_that_was_measured_again_under_a_new_driver_blames_the_driver_once(tmp_path, again, state):
+    history(tmp_path, "m", [1] * 10)
+    for number in again:
+        measure_again(tmp_path, number, 1.37, "2")
+    ((commit, (move,)),) = leads(tmp_path).items()
+    assert (commit, move["cause"], move["state"]) == (short(again[0]), "conditions", state)
+    assert (move["ratio"], move["conditions"]) == (pytest.approx(1.37), ["driver: 1 → 2"])
+
+
+def test_a_gate_that_clears_the_code_leaves_the_driver(tmp_path):
+    history(tmp_path, "m", [1, 1, 1, 1.37, 1.37], driver=lambda number: str(number >= 3))
+    assert leads(tmp_path)[short(3)][0]["cause"] == "suspected"
+    where = commit_hash(3), "", 0, commit_hash(2), True, "env", "x.forward", "n=1", "1.1", "seconds"
+    verdicts.store(tmp_path, {"machine": "m"}, [verdicts.Verdict(*where, "unchanged", 2, 9, 1, 1, 1, 1, 1, "", "")])
+    assert leads(tmp_path)[short(3)][0]["cause"] == "conditions"
+
+
+def test_without_git_a_commit_that_was_dated_back_keeps_its_place(tmp_path):
+    for number, (seconds, value) in enumerate([(10, 1), (20, 1), (5, 2), (30, 2)]):
+        file = ResultFile.open(tmp_path, "m", Where("env"), Revision(commit_hash(number), "", 0, seconds, number + 1))
+        file.add([timed("x.forward", {"n": 1}, value)])
+        file.save()
+    assert list(leads(tmp_path)) == [short(2)]
 
 
 def test_scatter_between_commits_is_noise_though_each_run_is_tight(tmp_path):
     history(tmp_path, "scattered", [1, 1.1, 0.95, 1.08, 1, 0.9, 1.02])
     history(tmp_path, "changed", [1, 1, 1.5, 1, 1, 1, 1])
-    assert {each["machine"]: each["noise"]["noisy"] for each in index(load_history(tmp_path)[0])["setups"]} == {
+    assert {each["machine"]: each["noise"]["noisy"] for each in index(History(tmp_path))["setups"]} == {
         "scattered": 1,
         "changed": 0,
     }
@@ -166,13 +192,13 @@ def test_rates_and_the_current_version_follow_the_latest_reading(tmp_path):
         file = ResultFile.open(tmp_path, "machine", Where("env"), revision)
         file.add(Measurement("x.forward", "n=1", {}, v, "seconds", "ok", 1.0, work={"flops": flops}) for v in versions)
         file.save()
-    latest = index(load_history(tmp_path)[0])["series"]
+    latest = index(History(tmp_path))["series"]
     assert [(series["version"], series["work"]) for series in latest if series["current"]] == [("a", {"flops": 2})]
 
 
 def test_it_overwrites_no_one_elses_page_and_explains_a_bad_gate_file(tmp_path):
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(UserError, match="not a dashboard of ours"):
-        build_report(tmp_path / "results", tmp_path)
+        build_report(Project(tmp_path), tmp_path)
     with pytest.raises(UserError, match="is not what `mxbench gate --json` prints"):
-        build_report(tmp_path / "results", tmp_path / "out", [tmp_path / "index.html"])
+        build_report(Project(tmp_path), tmp_path / "out", [tmp_path / "index.html"])

@@ -18,13 +18,14 @@ from hypothesis import strategies as st
 from mxbench.core.errors import UserError
 from mxbench.core.measurement import WIDE, Measurement, summarise
 from mxbench.core.reason import Reason
+from mxbench.history.history import History
 from mxbench.report.build import build_report
 from mxbench.report.data import index
 from mxbench.report.spreadsheet import write_csv
 from mxbench.store import folder
-from mxbench.store.history import load_history
 from mxbench.store.result_file import ResultFile, Where
 from mxbench.subject.git import Revision
+from mxbench.subject.project import Project
 from scripts.scratch import ROOT
 from tests.scratch import ONE
 
@@ -127,20 +128,20 @@ def test_an_odd_value_anywhere_is_read_or_called_damage(tmp_path, odd):
         data = json.loads(whole)
         functools.reduce(operator.getitem, parents, data)[last] = odd
         path.write_text(json.dumps(data))
-        setups, problems = load_history(tmp_path)
-        write_csv(tmp_path / "results.csv", setups)
-        assert index(setups)["series"] and all(path.name in problem for problem in problems)
-        if not problems:
+        history = History(tmp_path)
+        write_csv(tmp_path / "results.csv", history)
+        assert index(history)["series"] and all(path.name in problem for problem in history.problems)
+        if not history.problems:
             store(tmp_path, measurement(case="n=2"))
 
 
 def test_a_null_fact_loses_no_result_and_an_absurd_date_is_named(tmp_path, capsys):
     path = store(tmp_path / "results", measurement(facts={"framework": "mxnet"})).path
     path.write_text(path.read_text().replace('"mxnet"', "null"))
-    build_report(tmp_path / "results", tmp_path / "site")
+    build_report(Project(tmp_path), tmp_path / "site")
     assert "toy.forward" in (tmp_path / "site/mxbench/results.csv").read_text()
     path.write_text(path.read_text().replace('"date": 1000', '"date": 1e18'))
-    build_report(tmp_path / "results", tmp_path / "site")
+    build_report(Project(tmp_path), tmp_path / "site")
     assert "1e+18 is not a date" in capsys.readouterr().err
 
 

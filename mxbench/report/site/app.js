@@ -8,18 +8,22 @@ const kept = new Map(); // pages as the reader left them, by their entry in the 
 let current = null;
 let changedMenu = null;
 
-const notice = (nothing) => el("p", { class: "notice nothing" }, nothing.content);
+const notice = (nothing) => el("div", { class: "notice nothing" }, nothing.content);
 
 function go(state, menu) {
   changedMenu = menu;
   location.hash = address(state);
 }
 
-// The machine goes along from view to view.
+// The machine and the family go along from view to view.
+function carried({ setup, family }) {
+  return { setup: SETUPS.has(setup) ? setup : undefined, family: DATA.series.some((series) => series.family === family) ? family : undefined };
+}
+
 function updateHeader({ state, name }) {
-  document.title = `${VIEWS[name]?.title ?? "No such view"} · mxbench`;
+  document.title = unique([VIEWS[name]?.title ?? "No such view", DATA.project || "mxbench", "mxbench"]).join(" · ");
   for (const [view, tab] of tabs) {
-    tab.href = address({ view, setup: SETUPS.has(state.setup) ? state.setup : undefined });
+    tab.href = address({ view, ...carried(state) });
     tab.ariaCurrent = view === name ? "page" : null;
   }
   if (name !== "results" || document.activeElement !== search) search.value = state.q ?? "";
@@ -85,7 +89,7 @@ async function show() {
 
 search.form.onsubmit = (event) => event.preventDefault();
 search.oninput = () => {
-  const target = address({ view: "results", q: search.value, setup: SETUPS.has(current.state.setup) ? current.state.setup : undefined });
+  const target = address({ view: "results", q: search.value, ...carried(current.state) });
   if (current.name !== "results") return void (location.hash = target);
   forget(current);
   history.replaceState(null, "", target); // so that one step back leaves the search
@@ -101,5 +105,8 @@ for (const query of ["(prefers-color-scheme: dark)", "(max-width: 700px)"]) {
     show();
   });
 }
+const brand = document.querySelector(".brand");
+brand.textContent = DATA.project || "mxbench";
+if (DATA.project_url) filled(brand, { href: DATA.project_url, rel: "noreferrer" }, []);
 add(document.querySelector("nav"), [...tabs.values()]);
 show();

@@ -46,15 +46,15 @@ function paged(parent, items, draw, page) {
 }
 
 // Each column is a heading, a function of the row, and perhaps a class: "number", "name" or "mark". One that is empty
-// throughout is left out. On a phone a row wraps, and each cell carries its heading.
-function table(allColumns, rows, { page = 200, attributes = () => ({}) } = {}) {
+// throughout is left out. On a phone a row wraps, and each cell carries its heading, unless the table `keepsColumns`.
+function table(allColumns, rows, { page = 200, attributes = () => ({}), keepsColumns = false } = {}) {
   const isFilled = (content) => [content].flat(Infinity).some((part) => part || part === 0);
   const columns = allColumns.filter((column) => column && rows.some((row) => isFilled(column[1](row))));
   const cell = (row, [heading, value, kind = ""]) => el("td", { class: kind, "data-heading": heading }, value(row));
   const body = el("tbody");
   const more = paged(body, rows, (row) => el("tr", attributes(row), columns.map((column) => cell(row, column))), page);
   const head = el("thead", {}, el("tr", {}, columns.map(([heading, , kind = ""]) => el("th", { class: kind }, heading))));
-  return el("div", { class: "scroll" }, el("table", {}, head, body), more);
+  return el("div", { class: "scroll" }, el("table", keepsColumns ? { class: "columns" } : {}, head, body), more);
 }
 
 // Where a regression's time went. The first column of each table holds names.
@@ -62,7 +62,7 @@ function explanation({ lines, tables }) {
   const columns = (row) => Object.keys(row).map((name, i) => [name, (each) => each[name], i ? "number" : "name"]);
   return [
     lines.map((line) => el("p", {}, prose(line))),
-    tables.map((rows) => table(columns(rows[0]), rows)),
+    tables.map((rows) => table(columns(rows[0]), rows, { keepsColumns: true })),
     tables.length > 0 && dim(DATA.profile_caveat),
   ];
 }

@@ -11,6 +11,9 @@ function verdictCell(row) {
   return el("b", { class: toneOf(verdict) }, verdict, word);
 }
 
+const gateDate = ({ date }) => date && `${date.slice(0, 16).replace("T", " ")} UTC`;
+const gateName = (gate) => joined([`${gate.sides[1]}, against ${gate.sides[0]}`, gateDate(gate), gate.name], " · ").join("");
+
 VIEWS.gate = {
   title: "Gate",
   isOffered: DATA.gates.length > 0,
@@ -20,13 +23,13 @@ VIEWS.gate = {
       throw new Nothing(prose("No gate's result was given. To add one: `mxbench gate BASE --json > gate.json; mxbench report --gate gate.json`"));
     }
     const places = DATA.gates.map((_, i) => String(i));
-    const gate = DATA.gates[new Menus(main, state, changed).pick("gate", "Result", places, { describe: (i) => DATA.gates[i].name })];
+    const gate = DATA.gates[new Menus(main, state, changed).pick("gate", "Result", places, { describe: (i) => gateName(DATA.gates[i]) })];
     const mark = ratioMarks(gate.rows.filter((row) => row.low), 1 + gate.threshold / 100);
     const number = (name) => [name[0].toUpperCase() + name.slice(1), (row) => row.text[name], "number"];
     const hasMemory = gate.rows.some((row) => row.ratio && row.text.benchmark.endsWith(".gpu_memory"));
-    add(main, el("h2", {}, gate.headline), gate.context.map((line) => dim(line)),
+    add(main, el("h2", {}, gate.headline), gate.context.map((line) => dim(line)), gate.date && dim(`It ended at ${gateDate(gate)}.`),
       table([
-        ["Benchmark", ({ text }) => `${text.benchmark} ${text.case}`, "name"],
+        ["Benchmark", ({ text }) => `${titleOf(text)} ${text.case}`, "name"],
         ["Verdict", verdictCell],
         ...["ratio", "95% interval"].map(number),
         ["", (row) => row.low && mark({ ...row, tone: toneOf(row.text.verdict) }), "mark"],

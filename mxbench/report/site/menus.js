@@ -17,9 +17,12 @@ class Nothing {
 class Menus {
   // `changed` is the key of the menu that led here, if one did. Other values may then give way, since they were
   // chosen for something else. A link's never do.
-  constructor(main, state, changed) {
-    Object.assign(this, { state, changed });
-    this.node = main.appendChild(el("div", { class: "controls" }));
+  // `suits` tells whether the view can show anything of a list of series.
+  constructor(main, state, changed, suits = (list) => list.some(hasNumber)) {
+    Object.assign(this, { state, changed, suits, node: el("div", { class: "controls" }), summary: el("summary") });
+    // On a phone the menus fold into one line, so that the answer is on the first screen.
+    const isOpen = changed || !matchMedia("(max-width: 700px)").matches;
+    this.folder = main.appendChild(el("details", { class: "menus", hidden: "", ...(isOpen && { open: "" }) }, this.summary, this.node));
   }
 
   // Adds a menu, and returns its value: the address's, or else the fallback.
@@ -36,7 +39,12 @@ class Menus {
       go({ ...this.state, [key]: menu.value }, key);
       menu.value = value; // this page is kept as it was, for Back
     };
-    if (options.length > (isMissing || ALWAYS_SHOWN.includes(key) ? 0 : 1)) add(this.node, el("label", {}, label, menu));
+    if (options.length > (isMissing || ALWAYS_SHOWN.includes(key) ? 0 : 1)) {
+      add(this.node, el("label", {}, label, menu));
+      if (value && !isMissing) add(this.summary, this.summary.hasChildNodes() && " · ", describe(value));
+      this.folder.hidden = false;
+      this.folder.open ||= isMissing;
+    }
     if (isMissing) throw missing?.() ?? new Nothing(`The link asks for “${value}” as the ${label.toLowerCase()}, and there is no such one here.`);
     if (SUBJECT_KEYS.includes(key) && value) this.state[key] = value;
     return value;
@@ -45,23 +53,37 @@ class Menus {
   // Where the address names none, the first with something to show. That is the one with the newest commit.
   pickSetup({ key = "setup", label = "Machine", prefer = () => true } = {}) {
     const all = [...SETUPS.values()];
-    const showing = all.filter((setup) => this.wantedOf(setup).some(hasNumber));
-    const fallback = showing.find(prefer) ?? showing[0] ?? all.find((setup) => setup.series.length) ?? all[0];
+    const showing = (setup) => this.suits(this.wantedOf(setup));
+    const fallback = SETUPS.get(this.state[key]) ?? all.find((setup) => prefer(setup) && showing(setup)) ?? all.find(showing) ?? all.find((setup) => setup.series.length) ?? all[0];
     const describe = (name) => joined([setupLabel(SETUPS.get(name)), SETUPS.get(name).gpu], ", ").join("");
     const missing = () => new Nothing(`There is no machine “${this.state[key]}” in these results.`, this.elsewhere(key));
     this.state[key] = this.pick(key, label, [...SETUPS.keys()], { fallback: fallback.name, describe, missing });
     return SETUPS.get(this.state[key]);
   }
 
-  wantedOf(setup) {
-    return setup.series.filter((series) => SUBJECT_KEYS.every((key) => !this.state[key] || this.state[key] === series[key]));
+  isWanted(series) {
+    return SUBJECT_KEYS.every((key) => !this.state[key] || this.state[key] === series[key]);
   }
 
-  // Links to the other machines that have numbers for this view.
+  wantedOf(setup) {
+    return setup.series.filter((series) => this.isWanted(series));
+  }
+
+  // Links to the other machines that have this, or else to any that has something for this view.
   elsewhere(key = "setup") {
-    const others = [...SETUPS.values()].filter((setup) => setup.name !== this.state[key] && this.wantedOf(setup).some(hasNumber));
-    const links = others.map((setup) => link({ ...this.state, version: undefined, [key]: setup.name }, setupLabel(setup)));
-    return links.length ? [" See it on ", joined(links, " or "), "."] : " No other machine has it.";
+    const links = (setups, state) => joined(setups.slice(0, 5).map((setup) => link({ ...state, [key]: setup.name }, setupLabel(setup))), " or ");
+    const all = [...SETUPS.values()];
+    const others = all.filter((setup) => setup.name !== this.state[key] && this.suits(this.wantedOf(setup)));
+    const subject = Object.fromEntries(["view", ...SUBJECT_KEYS].map((each) => [each, this.state[each]]));
+    if (others.length) return [" See it on ", links(others, subject), "."];
+    const suited = all.filter((setup) => this.suits(latestOf(setup)));
+    return [" No other machine has it.", suited.length > 0 && [" This view has other results on ", links(suited, { view: this.state.view }), "."]];
+  }
+
+  // For results that are there, and of which this view can make nothing.
+  unsuited(why) {
+    const { setup, family, member, kind } = this.state;
+    return new Nothing(`${why} `, link({ view: "ranking", setup, family, member, kind }, "Ranking"), " shows its values.", this.elsewhere());
   }
 
   notStored(setup, reasons = []) {
@@ -74,12 +96,13 @@ class Menus {
     return new Nothing(`${setupLabel(setup)} has no number for ${what}`, why, ".", this.elsewhere());
   }
 
-  // A menu of one of the series' own keys. It opens on a value that has numbers. Returns the series that have it.
+  // A menu of one of the series' own keys. It opens on a value that has numbers, and that passes the tests of `prefer` in
+  // turn. Returns the series that have it.
   narrow(setup, list, key, label, { order = inOrder, all, describe = (value) => value, prefer = hasNumber } = {}) {
     const values = unique(list.map((series) => series[key])).sort(order);
-    const wanted = this.wantedOf(setup).filter((series) => list.includes(series));
-    const choices = [wanted.filter(hasNumber).filter(prefer), wanted.filter(hasNumber), wanted, list.filter(hasNumber), list];
-    const fallback = all ? "" : choices.find((each) => each.length)?.map((series) => series[key]).sort(order)[0];
+    const wanted = list.filter((series) => this.isWanted(series));
+    const narrower = (found, test) => (found.some(test) ? found.filter(test) : found);
+    const fallback = all ? "" : [hasNumber, prefer].flat().reduce(narrower, wanted.length ? wanted : list).map((series) => series[key]).sort(order)[0];
     const options = all && (values.length > 1 || this.state[key] === "") ? ["", ...values] : values;
     const value = this.pick(key, label, options, { fallback, describe: (v) => (v ? describe(v) : all), missing: () => this.notStored(setup) });
     return list.filter((series) => !value || series[key] === value);
@@ -89,7 +112,8 @@ class Menus {
   pickLatest(main, prefer = hasNumber) {
     const setup = this.pickSetup();
     add(main, el("p", {}, deviceBadge(setup)));
-    const family = this.narrow(setup, latestOf(setup), "family", "Family", { prefer });
+    const suited = new Map([...Map.groupBy(this.state.family ? [] : latestOf(setup), (series) => series.family)].filter(([, own]) => this.suits(own)));
+    const family = this.narrow(setup, latestOf(setup), "family", "Family", { prefer: [(series) => suited.has(series.family), prefer] });
     const describe = (member) => memberOf(family.find((series) => series.member === member));
     const everyKind = this.narrow(setup, family, "member", "Benchmark", { all: "all", describe });
     const list = this.narrow(setup, everyKind, "kind", "Series", { order: byKind, prefer });

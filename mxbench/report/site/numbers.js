@@ -10,7 +10,9 @@ const SCALES = {
 const scalesOf = (unit) => (Object.hasOwn(SCALES, unit) ? SCALES[unit] : [[1, unit]]);
 const scaleFor = (value, unit) => scalesOf(unit).find(([size]) => Math.abs(value) >= size) ?? scalesOf(unit).at(-1);
 const digits = (value) => (Math.abs(value) >= 999.5 ? Math.round(value).toLocaleString("en") : value.toPrecision(3));
-const percent = (ratio) => `${ratio >= 1 ? "+" : "−"}${Math.abs(100 * (ratio - 1)).toFixed(1)}%`;
+// Past tenfold, a percentage is hard to read, or rounds to −100%.
+const percent = (ratio) => (ratio > 10 ? `up ${digits(ratio)}-fold` : ratio < 0.1 ? `down ${digits(1 / ratio)}-fold`
+  : `${ratio >= 1 ? "+" : "−"}${Math.abs(100 * (ratio - 1)).toFixed(1)}%`);
 const plusMinus = (share) => `±${(100 * share).toFixed(1)}%`;
 const day = (milliseconds) => new Date(milliseconds).toISOString().slice(0, 10);
 const inOrder = new Intl.Collator("en", { numeric: true }).compare;

@@ -3,11 +3,23 @@
 
 const isTooNoisy = ({ noise }) => noise.noisy > 0 && noise.noisy >= noise.timed / 2;
 
+const SECTIONS = {
+  worse: "Slower or hungrier",
+  unknown: "Changed, for better or worse",
+  undone: "Slower, and since undone",
+  better: "Faster or leaner",
+  back: "Back as before, after a single measurement",
+  machine: "Moved with no change of code",
+  apart: "Gated, on no branch",
+};
+
 function sectionOf({ moves: [lead] }) {
-  if (!lead.blames) return "Moved with no change of code";
-  if (!hasDirection(lead)) return "Changed, for better or worse";
-  if (!lead.worse) return "Faster or leaner";
-  return lead.undone ? "Slower, and since undone" : "Slower or hungrier";
+  if (SETUPS.get(lead.setup).branch.is_apart) return SECTIONS.apart;
+  if (lead.cause === "machine") return SECTIONS.machine;
+  if (lead.ends_a_spike) return SECTIONS.back;
+  if (!hasDirection(lead)) return SECTIONS.unknown;
+  if (!lead.worse) return SECTIONS.better;
+  return lead.is_over ? SECTIONS.undone : SECTIONS.worse;
 }
 
 function entrySection(title, otherwise) {
@@ -18,13 +30,27 @@ function entrySection(title, otherwise) {
 }
 
 function nothingSlower() {
-  if (DATA.setups.every((setup) => setup.commits.length < 2)) {
-    const start = ["No machine has measured two commits yet, so there is no change to find. ", link({ view: "results" }, "Results")];
+  const open = DATA.entries.filter(({ moves: [lead] }) => lead.worse !== false && !lead.is_over && !lead.ends_a_spike).map(sectionOf);
+  if (open.includes(SECTIONS.unknown)) return "Nothing is known to be worse, but the changes below may be.";
+  if (open.length) return `No commit on a branch is suspected, but something is worse: see “${open[0]}” below.`;
+  if (!DATA.entries.length && [...SETUPS.values()].every((setup) => setup.branch.is_apart || setup.commits.length < 2)) {
+    const start = [`No machine has measured two commits ${BRANCHES.at(-1).commits.size ? "of a branch " : ""}yet, so there is no change to find. `, link({ view: "results" }, "Results")];
     return DATA.series.length ? [start, " has the numbers."] : "No gate found a regression.";
   }
-  if (DATA.entries.some(({ moves: [lead] }) => lead.blames && !hasDirection(lead))) return "Nothing is known to be worse, but the changes below may be.";
   return DATA.setups.some((setup) => setup.noise.noisy) ? "Nothing stands out, but noise could hide it." : "Nothing is confirmed or suspected.";
 }
+
+const guessedOrder = () => BRANCHES.filter((branch) => branch.guessed > 1).map((branch) => dim(
+  `The order of ${count(branch.guessed, "commit")} is guessed, so branches may be mixed. Build this in a full clone to follow git.`));
+
+function commitsApart() {
+  const apart = unique([...SETUPS.values()].filter((setup) => setup.branch.is_apart).flatMap((setup) => setup.commits));
+  const names = BRANCHES.filter((branch) => branch.name).map((branch) => branch.name).join(" or ");
+  return apart.length > 0 && dim(`${count(apart.length, "measured commit")} on no branch: not among the first parents of ${names}. `,
+    prose("No change is sought there. To follow another branch, add it to `branches` in the configuration."));
+}
+
+const filesLeftOut = (problems) => problems.length > 0 && [el("h2", {}, "Files left out"), problems.map((text) => el("p", { class: "warning" }, prose(text)))];
 
 function noiseNotice(setup) {
   const { noisy, timed, size } = setup.noise;
@@ -43,10 +69,10 @@ function noiseCell(setup) {
 }
 
 function machinesTable() {
-  const latest = ({ commits }) => commits.length > 0 && [code(commits.at(-1)), ` ${day(COMMITS.get(commits.at(-1)).date)} `,
-    el("span", { class: "warning" }, behind(commits.at(-1)))];
+  const latest = (setup) => setup.commits.slice(-1).map((hash) => [commitLink(hash), " ", commitDate(hash), " ", el("span", { class: "warning" }, behind(setup, hash))]);
   return table([
     ["Machine", (setup) => [link({ view: "results", setup: setup.name, q: setup.name }, setup.machine), " ", deviceBadge(setup)], "name"],
+    ["Branch", (setup) => branchLabel(setup.branch)],
     ["Noise", noiseCell],
     ["Latest commit", latest],
     ["Commits", (setup) => setup.commits.length, "number"],
@@ -55,17 +81,20 @@ function machinesTable() {
     ["Driver", (setup) => setup.facts.driver],
     ["CPU", (setup) => setup.cpu],
     ["Threads", (setup) => setup.facts.threads, "number"],
-  ], DATA.setups);
+  ], [...SETUPS.values()]);
 }
 
-function failingTable(failed) {
-  const groups = [...Map.groupBy(failed, (series) => [series.setup, series.member, series.note].join("\n")).values()];
+function failingTable() {
+  const failures = DATA.failures.map((failure) => ({ ...SERIES.get(failure.id), ...failure }));
+  const groups = [...Map.groupBy(failures, (each) => [each.setup, each.member, each.first, each.note].join("\n")).values()];
   const all = ({ member, setup }) => ({ view: "results", setup, q: `failed ${member} ${setup}` });
   return table([
-    ["Benchmark", (own) => link(all(own[0]), own[0].member), "name"],
+    ["Benchmark", (own) => link(all(own[0]), wholeMemberOf(own[0])), "name"],
     ["Cases", (own) => unique(own.map((series) => series.case)).length, "number"],
     ["Machine", ([series]) => setupLabel(SETUPS.get(series.setup))],
-    ["Commit", ([series]) => [code(series.commit), ` ${behind(series.commit)}`]],
+    ["Fails since", ([series]) => commitLabel(series.first)],
+    ["Last worked at", ([series]) => (series.last_good ? commitLink(series.last_good) : SETUPS.get(series.setup).branch.is_apart ? "not known off a branch" : "never")],
+    ["Last tried at", ([series]) => [commitLink(series.commit), ` ${behind(SETUPS.get(series.setup), series.commit)}`]],
     ["Why", ([series]) => prose(series.note ?? ""), "name"],
   ], groups, { page: 10 });
 }
@@ -77,7 +106,7 @@ function clearedTable() {
     ["Verdict", (row) => `${row.verdict}, at ${row.threshold}%`],
     ["Change", moveSize, "number"],
     ["95% interval", moveInterval, "number"],
-    ["Compared with", (row) => code(row.base)],
+    ["Compared with", (row) => commitLink(row.base)],
     ["Machine", (row) => setupLabel(SETUPS.get(row.setup))],
   ], DATA.cleared), directionNote(DATA.cleared.filter((row) => row.verdict === "inconclusive"))];
 }
@@ -85,16 +114,19 @@ function clearedTable() {
 VIEWS.overview = {
   title: "Overview",
   draw(main, state) {
-    const failed = DATA.series.filter((series) => series.current && series.status === "failed");
     add(main,
       unknownMachine(state),
-      DATA.setups.filter(isTooNoisy).map(noiseNotice),
-      entrySection("Slower or hungrier", nothingSlower()),
-      failed.length > 0 && [el("h2", {}, "Failing"), failingTable(failed)],
-      ["Changed, for better or worse", "Slower, and since undone", "Faster or leaner", "Moved with no change of code"].map((title) => entrySection(title)),
+      DATA.notices.map((text) => el("p", { class: "notice" }, text)),
+      DATA.problems.length > 0 && el("p", { class: "warning" }, link({ view: "results", q: "left out" }, "Some of the stored results could not be read"), "."),
+      guessedOrder(),
+      entrySection(SECTIONS.worse, nothingSlower()),
+      [...SETUPS.values()].filter(isTooNoisy).map(noiseNotice),
+      DATA.failures.length > 0 && [el("h2", {}, "Failing"), failingTable()],
+      Object.values(SECTIONS).slice(1).map((title) => entrySection(title)),
       DATA.cleared.length > 0 && folded(`Gated, with no change confirmed: ${DATA.cleared.length}`, clearedTable),
       el("h2", {}, "Machines"),
       machinesTable(),
-      DATA.problems.length > 0 && [el("h2", {}, "Files left out"), DATA.problems.map((text) => el("p", { class: "warning" }, prose(text)))]);
+      commitsApart(),
+      filesLeftOut(DATA.problems));
   },
 };

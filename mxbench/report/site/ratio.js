@@ -3,6 +3,15 @@
 
 const SAME_WITHIN = 1.05;
 
+// A ratio as people say it: "1.94 times as fast", and never "0.515 faster".
+function ratioInWords(ratio, of) {
+  const [more, less] = [`${digits(ratio)} times as`, `${digits(100 * (1 - ratio))}%`];
+  if (!isCost(of)) return (ratio > 1 ? `${more} high` : `${less} lower`) + (hasDirection(of) ? ` (${toneOfChange(ratio > 1, of)})` : "");
+  if (of.unit === "seconds") return ratio > 1 ? `${more} slow` : `${digits(1 / ratio)} times as fast`;
+  const what = of.unit === "bytes" ? "memory" : "energy";
+  return ratio > 1 ? `${more} much ${what}` : `${less} less ${what}`;
+}
+
 // `other` over `base`. They differ only where their middle halves do not overlap, and neither was disturbed.
 function judge(base, other) {
   if (!(base?.value > 0 && other?.value > 0) || base.unit !== other.unit) return null;
@@ -12,17 +21,18 @@ function judge(base, other) {
   const isNear = Math.max(ratio, 1 / ratio) <= SAME_WITHIN;
   // Two benchmarks with one unit may disagree on which way is better.
   const of = { unit: base.unit, direction: base.direction === other.direction ? base.direction : "unknown" };
-  const found = (word, tone) => ({ ratio, low, high, word, tone, harm: harm(ratio, of) });
-  if (low <= 1 && high >= 1 && Math.max(high, 1 / low) > SAME_WITHIN ** 2) return found("too noisy to tell", "dim");
-  if (isNear || (low <= 1 && high >= 1)) return found("about the same", "dim");
-  const word = changeInWords(ratio > 1, of);
-  if (base.disturbed || other.disturbed) return found(`${word}, but disturbed`, "warning");
-  if (base.unit === "seconds" && !(base.quartiles && other.quartiles)) return found(`${word}, from one sample`, "warning");
-  return found(word, toneOfChange(ratio > 1, of));
+  const found = { ratio, low, high, of, harm: harm(ratio, of) };
+  const tie = (word) => ({ ...found, word, text: percent(ratio), remark: word, tone: "dim", isTie: true });
+  if (low <= 1 && high >= 1 && Math.max(high, 1 / low) > SAME_WITHIN ** 2) return tie("too noisy to tell");
+  if (isNear || (low <= 1 && high >= 1)) return tie("about the same");
+  const hasOneSample = base.unit === "seconds" && !(base.quartiles && other.quartiles);
+  const remark = base.disturbed || other.disturbed ? "but disturbed" : hasOneSample ? "from one sample" : "";
+  const word = joined([changeInWords(ratio > 1, of), remark], ", ").join("");
+  return { ...found, word, text: ratioInWords(ratio, of), remark, tone: remark ? "warning" : toneOfChange(ratio > 1, of) };
 }
 
 const directionNote = (list) => !list.every(hasDirection) && dim(whichIsBetter({}));
-const ratioCell = (found) => found && el("span", { class: `ratio ${found.tone}` }, el("b", {}, `×${digits(found.ratio)}`), ` ${found.word}`);
+const ratioCell = (found) => found && el("span", { class: `ratio ${found.tone}` }, el("b", {}, found.text), found.remark && `, ${found.remark}`);
 
 // A function that draws one of these ratios and its range, all on one logarithmic scale. `limit` shades a band about 1.
 // One very wide range runs off the edge, and does not squeeze the rest.

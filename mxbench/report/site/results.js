@@ -8,21 +8,18 @@ function matches(words, texts) {
 }
 
 const searched = (series) => [
-  series.benchmark, caseOf(series), series.setup, series.status, series.note, ...(series.warnings ?? []), series.noise && "noisy",
+  series.benchmark, titleOf(series), caseOf(series), series.setup, setupLabel(SETUPS.get(series.setup)), SETUPS.get(series.setup).gpu,
+  series.status, series.note, ...(series.warnings ?? []), series.noise && "noisy",
 ];
 
 function commitsTable(commits) {
-  const entries = new Map(DATA.entries.map((entry) => [entry.commit, entry.moves[0]]));
-  const measuredOn = ({ hash }) => joined(DATA.setups.filter((setup) => setup.commits.includes(hash))
+  const measuredOn = (hash) => joined([...SETUPS.values()].filter((setup) => setup.commits.includes(hash))
     .map((setup) => link({ view: "history", setup: setup.name, at: hash }, setupLabel(setup))), ", ");
-  const found = ({ hash }) => {
-    const move = entries.get(hash);
-    return move ? [`${moveSize(move)} in `, moveName(move), `, ${SURENESS[move.sureness]}`, !move.is_alone && [", here or since ", code(move.base)]] : "none found";
-  };
+  const change = ({ moves: [move], span, base }) => [`${moveSize(move)} in `, moveName(move), `, ${CAUSES[move.cause]}`, span !== 1 && [", here or since ", commitLink(base)]];
+  const found = (hash) => (ENTRIES_AT.has(hash) ? joined(ENTRIES_AT.get(hash).map(change), "; ") : "none found");
   return table([
-    ["Commit", (commit) => commitLabel(commit.hash), "name"],
+    ["Commit", commitLabel, "name"],
     ["Change", found],
-    ["Date", (commit) => day(commit.date), "number"],
     ["Measured on", measuredOn],
   ], commits, { page: 20 });
 }
@@ -32,12 +29,14 @@ VIEWS.results = {
   draw(main, state) {
     const query = state.q ?? "";
     const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-    const shortened = words.map((word) => (/^[0-9a-f]{9,64}$/.test(word) ? word.slice(0, 8) : word));
-    const commits = words.length ? DATA.commits.filter((commit) => matches(shortened, [commit.hash, commit.subject])).reverse() : [];
+    const isFound = ([, { hash, subject }]) => words.length && words.every((word) => hash.startsWith(word) || matches([word], [subject]));
+    const commits = [...COMMITS].filter(isFound).sort(([, a], [, b]) => b.date - a.date).map(([short]) => short);
+    const problems = DATA.problems.filter((text) => words.length && matches(words, [text, "left out"]));
     const earlier = (series) => !matches(words, searched(series)) && series.past_warnings.find(([text]) => matches(words, [...searched(series), text]));
     const found = DATA.series.filter((series) => matches(words, searched(series)) || earlier(series));
     const tally = `${found.length} of ${DATA.series.length} series`;
-    add(main, dim(words.length ? `${count(commits.length, "commit")} and ${tally} match “${query}”.` : `${found.length} series.`),
+    add(main, dim(words.length ? `${problems.length ? `${count(problems.length, "file problem")}, ` : ""}${count(commits.length, "commit")} and ${tally} match “${query}”.` : `${found.length} series.`),
+      filesLeftOut(problems),
       commits.length > 0 && [el("h2", {}, "Commits"), commitsTable(commits)]);
     const extra = [
       ["Noisy", (series) => series.noise && el("span", { class: "warning" }, plusMinus(series.noise)), "number"],
