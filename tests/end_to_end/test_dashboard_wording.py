@@ -259,6 +259,12 @@ def test_side_by_side_marks_the_fastest_and_ties_and_never_the_floor(tmp_path, v
     )
 
 
+def test_side_by_side_begins_with_the_rows_that_compare_most(tmp_path, visit):
+    cases = [{"n": 1, "cell": "a"}, *({"n": 2, "cell": cell} for cell in "abcd")]
+    store(tmp_path / "results", "m", 0, [timed("net.forward", case, 1) for case in cases])
+    assert [row["Case"][-3:] for row in rows(visit(site(tmp_path), view="side", across="cell"))] == ["n=2", "n=1"]
+
+
 def test_side_by_side_fits_seven_implementations_that_tie_on_a_desktop(tmp_path, visit):
     store(tmp_path / "results", "m", 0, [timed(f"net_{n}.forward", {"hidden": 1024}, 0.0123, 0.2) for n in range(7)])
     page = visit(site(tmp_path), view="side")

@@ -115,7 +115,8 @@ VIEWS.side = {
     };
     const others = all.filter((name) => name !== baseline).sort((a, b) => typical(a) - typical(b));
     const largest = (each) => Math.max(0, ...others.map((name) => ratio(each, name) ?? 0));
-    rows.sort((a, b) => (others.length < 3 && largest(b) - largest(a)) || inOrder(a.name, b.name));
+    // The fullest rows come first, since one with a single result compares nothing.
+    rows.sort((a, b) => b.cells.size - a.cells.size || (others.length < 3 && largest(b) - largest(a)) || inOrder(a.name, b.name));
     const cell = (name) => (each) => ratioOrValue(each.cells.get(baseOf(each, name)), each.cells.get(name), each, baseOf(each, name) !== baseline && `, against ${baseOf(each, name)}`);
     const isOverTheFloor = across === ".member" && list.some((series) => column(series) === baseline && isFloor(series));
     add(main, mixedConditions(list),
