@@ -99,7 +99,7 @@ def test_our_rm_leaves_nothing_of_what_it_removes(shared):
     assert stored_file(shared).subject == "The subject"
     assert not any(b"track_" in content for content in contents(shared.results / "box").values())
     shared.with_plugin("rm", "-y", "machine=box")
-    assert {path.stem for path in contents(shared.results / "box")} == {"machine"}
+    assert {path.stem for path in contents(shared.results / "box")} == {"machine", "branches"}  # neither has a result
 
 
 def test_a_file_that_stock_asv_left_half_written_comes_back(shared):
