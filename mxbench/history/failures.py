@@ -57,8 +57,8 @@ def _failures_of(setup: Setup, listed: Listed) -> Iterator[Failure]:
 
 
 def _was_run_again(setup: Setup, commit: str) -> bool:
-    """Tell whether all that was measured at a commit, but for what fails there last, was measured at a later one. What
-    ends there was then removed, and not just left out of a partial run."""
+    """Tell whether a commit's other cases were all measured again at a later commit. A failing case that was not has
+    then been removed from the suite, and not just left out of a partial run."""
     places, all_series = setup.branch.places, setup.series.values()
     went_on = {each.key[:2] for each in all_series if places[each.points[-1].commit] > places[commit]}
     there = [each for each in all_series if any(point.commit == commit for point in each.points)]

@@ -42,10 +42,8 @@ class History:
     def _chains(self, in_git: bool) -> dict[str, Chain]:
         """Give the branches' chains, or none if the results have nothing to do with them. A repository that has none of
         the commits is another one, such as that of the benchmarks alone."""
-        settings, stored = (
-            self._settings if in_git else replace(self._settings, repository=None),
-            self.stored.ancestries,
-        )
+        settings = self._settings if in_git else replace(self._settings, repository=None)
+        stored = self.stored.ancestries
         chains = find_chains(settings, stored) or find_chains(Settings(), stored)
         on_a_chain = {digits for chain in chains.values() for digits in chain.commits}
         if not (in_git or any(commit[:DIGITS] in on_a_chain for commit in self.commits)):

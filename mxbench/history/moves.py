@@ -32,7 +32,7 @@ class Cause(enum.Enum):
 
 @dataclass(eq=False)
 class Move:
-    """It has a change in the stored values, a verdict that confirms it, or both."""
+    """One series' change on one setup, as its stored values show it, or a gate's verdict, or both."""
 
     setup: Setup
     series: Series | None  # a gate can judge what was never stored
@@ -235,7 +235,7 @@ def _is_about(verdict: Verdict, move: Move, change: Change) -> bool:
 
 
 def _rules_out(verdict: Verdict, change: Change) -> bool:
-    """Even an inconclusive verdict can rule a change of this size out, and a wide threshold can fail to."""
+    """Tell whether a verdict's interval excludes a change of this size. Even an inconclusive one can do so."""
     ratio = _ratio(change)
     if verdict.is_change or verdict.low is None or verdict.high is None or not ratio:
         return verdict.verdict in DECIDED

@@ -15,7 +15,7 @@ NEAR = math.log(1.05)  # a series this close to where it was is back
 
 
 class State(enum.Enum):
-    """From the most pressing to the least."""
+    """What has become of a move since its commit."""
 
     STILL = "still"
     PARTLY_UNDONE = "partly undone"
@@ -97,8 +97,8 @@ def _faint_excursions(moves: Sequence[Move]) -> dict[Move, Outcome]:
 
 
 def _can_undo(move: Move) -> bool:
-    """A gate across several commits may hold other moves, which count for themselves. A faint move at the latest point
-    may be the start of an excursion."""
+    """Tell whether a move may count as undoing an earlier one. A verdict across several commits may not, since the
+    moves within it count for themselves. Nor may a faint move at the latest point, which could be noise."""
     if not move.change:
         return len(move.commits) == 1
     return move.is_clear or move.place < _last_measured(move)

@@ -89,7 +89,7 @@ class Repository:
         was never checked out, that one counts. A branch that this clone does not know has none."""
         upstream = self._run("rev-parse", "--verify", "-q", "--end-of-options", f"{branch}@{{upstream}}", check=False)
         tips = self.commit_named(branch), upstream.stdout.decode().strip(), self.commit_named(f"origin/{branch}")
-        own, *remote = (self.commits(tip)[::-1] if tip else [] for tip in tips)
+        own, *remote = (self.commits(tip)[::-1] if tip else [] for tip in dict.fromkeys(tips))
         return max((each for each in (own, *remote) if each[: len(own)] == own), key=len)
 
     def has_dropped(self, branch: str, commit: str) -> bool:
@@ -111,7 +111,7 @@ class Repository:
 
     def parent(self, commit: str) -> str | None:
         """Give a commit's first parent. It is None also where a shallow clone lacks that, or the commit itself."""
-        return self._git("rev-parse", "--verify", "--quiet", f"{commit}^1", check=False).strip() or None
+        return self.commit_named(f"{commit}^1")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._run("merge-base", "--is-ancestor", older, newer, check=False).returncode == 0
