@@ -90,7 +90,9 @@ int cuCtxPopCurrent_v2(Context **context) {
 }
 int cuCtxSynchronize(void) { IN_CONTEXT; return synchronize(current_context()); }
 int cuStreamCreate(void **stream, unsigned flags) { IN_CONTEXT; *stream = calloc(1, 64); return 0; }
-int cuLaunchKernel() { IN_CONTEXT; return launch(0); }
+int cuCtxGetDevice(int *device) { IN_CONTEXT; *device = current_context()->ordinal; return 0; }
+int cuLaunchKernel(const char *function) { IN_CONTEXT; return launch(function ? function : "kernel", 0); }
+int cuMemsetD8_v2(void *pointer, unsigned char value, size_t bytes) { IN_CONTEXT; return move(FILL, bytes); }
 int cuMemAlloc_v2(void **pointer, size_t bytes) { IN_CONTEXT; return allocate(pointer, bytes); }
 int cuMemFree_v2(void *pointer) { IN_CONTEXT; release(pointer); return 0; }
 

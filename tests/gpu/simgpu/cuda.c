@@ -29,6 +29,7 @@ static int attribute(int key) {
     case 10: return 32;
     case 16: return 108;
     case 20: return compute_mode();
+    case 38: return CACHE_BYTES;
     case 39: return 2048;
     case 75: return capability / 10;
     case 76: return capability % 10;
@@ -68,7 +69,7 @@ int cuDeviceGetAttribute(int *value, int key, int device) { CARD_OR_FAIL(device)
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = card_bytes() - RESERVED_BYTES; return 0; }
 int cuGetErrorString(int error, const char **text) { *text = cudaGetErrorString(error); return 0; }
 int cuGetErrorName(int error, const char **text) { return cuGetErrorString(error, text); }
-CREATES(cuModuleGetFunction)
+int cuModuleGetFunction(char **function, void *module, const char *name) { *function = strdup(name); return 0; }
 /* MXNet's fused kernels arrive here as PTX from NVRTC 11.8. */
 int cuModuleLoadData(void **module) { *module = calloc(1, 64); return CUDA_VERSION < 11080 ? 222 : 0; }
 int cuModuleLoadDataEx() __attribute__((alias("cuModuleLoadData")));
@@ -111,35 +112,36 @@ int cudaMemGetInfo(size_t *available, size_t *total) {
 /* Large copies inside a card (kind 3) move nothing, so that they cost the host no time.
    Small ones carry sparse indices, which the host reads back and follows. */
 static int is_copied(int kind, size_t bytes) { return kind != 3 || bytes <= 1 << 20; }
-int cudaMemcpyAsync(void *to, const void *from, size_t bytes, int kind) { if (is_copied(kind, bytes)) memmove(to, from, bytes); return 0; }
-int cudaMemcpy(void *to, const void *from, size_t bytes, int kind) { return synchronize(runtime_context()) ?: cudaMemcpyAsync(to, from, bytes, kind); }
 int cudaMemcpy2DAsync(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width, size_t height, int kind) {
-    if (!is_copied(kind, width * height)) return 0;
-    for (size_t row = 0; row < height; row++) cudaMemcpyAsync(to + row * to_pitch, from + row * from_pitch, width, kind);
-    return 0;
+    for (size_t row = 0; row < height && is_copied(kind, width * height); row++) memmove(to + row * to_pitch, from + row * from_pitch, width);
+    return kind == 3 ? move(COPY, width * height) : 0;
 }
-SUCCEEDS(cudaMemcpyPeerAsync) SUCCEEDS(cudaMemsetAsync) SUCCEEDS(cudaDeviceEnablePeerAccess)
+int cudaMemcpyAsync(void *to, const void *from, size_t bytes, int kind) { return cudaMemcpy2DAsync(to, 0, from, 0, bytes, 1, kind); }
+int cudaMemcpy(void *to, const void *from, size_t bytes, int kind) { return synchronize(runtime_context()) ?: cudaMemcpyAsync(to, from, bytes, kind); }
+int cudaMemcpyPeerAsync(void *to, int to_card, const void *from, int from_card, size_t bytes) { return move(PEER_COPY, bytes); }
+SUCCEEDS(cudaMemsetAsync) SUCCEEDS(cudaDeviceEnablePeerAccess)
 
 /* Runtime API: execution */
-static struct { const void *function; const char *name; } kernels[1 << 16];
-static int kernel_count;
+#define MOST_KERNELS 262139 /* a prime, for the hash */
+static struct Kernel { const void *function; const char *name; } kernels[MOST_KERNELS];
 
+static struct Kernel *kernel_of(const void *function) {
+    size_t place = (size_t)function % MOST_KERNELS;
+    while (kernels[place].function && kernels[place].function != function) place = (place + 1) % MOST_KERNELS;
+    return &kernels[place];
+}
 int __cudaRegisterFunction(void **module, const void *function, char *device_function, const char *name) {
-    if (getenv("SIMGPU_KERNELS") && kernel_count < 1 << 16) {
-        kernels[kernel_count].function = function;
-        kernels[kernel_count++].name = name;
-    }
+    *kernel_of(function) = (struct Kernel){function, name};
     return 0;
 }
 int cudaLaunchKernel(const void *function) {
-    for (int i = 0; i < kernel_count; i++) {
-        FILE *log = kernels[i].function == function ? fopen(getenv("SIMGPU_KERNELS"), "a") : NULL;
-        if (!log) continue;
-        fprintf(log, "%s\n", kernels[i].name);
+    const char *name = kernel_of(function)->name;
+    FILE *log = name && getenv("SIMGPU_KERNELS") ? fopen(getenv("SIMGPU_KERNELS"), "a") : NULL;
+    if (log) {
+        fprintf(log, "%s\n", name);
         fclose(log);
-        break;
     }
-    return launch(0);
+    return launch(name ? name : "kernel", 0);
 }
 int cudaStreamSynchronize() { return synchronize(runtime_context()); }
 int cudaDeviceSynchronize(void) { return synchronize(runtime_context()); }

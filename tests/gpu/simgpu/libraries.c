@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #define SUCCEEDS(name) int name() { return 0; }
-#define LAUNCHES(name) int name() { launch(0); last_error(1); return 0; }
+#define LAUNCHES(name) int name() { launch(#name, 0); last_error(1); return 0; }
 #define CREATES(name) int name(void **handle) { *handle = calloc(1, 64); return 0; }
 #define DESCRIPTOR(kind) CREATES(cudnnCreate##kind##Descriptor) SUCCEEDS(cudnnDestroy##kind##Descriptor)
 #define GEMM(name) int name(int *handle, int ta, int tb, int m, int n, int k) { return multiply(handle, 2.0 * m * n * k); }
@@ -18,7 +18,7 @@
 /* A cuBLAS handle holds its math mode. Any but the default asks for Tensor Cores. */
 static int multiply(int *handle, double flops) {
     if (*handle) count_tensor_flops(flops);
-    return launch(flops);
+    return launch("simulated_gemm", flops);
 }
 
 CREATES(cublasCreate_v2) SUCCEEDS(cublasDestroy_v2) SUCCEEDS(cublasSetStream_v2)
@@ -47,11 +47,17 @@ SUCCEEDS(cudnnSetRNNMatrixMathType) SUCCEEDS(cudnnSetRNNPaddingMode) SUCCEEDS(cu
 SUCCEEDS(cudnnRNNSetClip) SUCCEEDS(cudnnSetTensor4dDescriptor) SUCCEEDS(cudnnDeriveBNTensorDescriptor)
 LAUNCHES(cudnnActivationForward) LAUNCHES(cudnnActivationBackward) LAUNCHES(cudnnAddTensor)
 LAUNCHES(cudnnBatchNormalizationForwardInference) LAUNCHES(cudnnBatchNormalizationForwardTraining)
-LAUNCHES(cudnnBatchNormalizationBackward) LAUNCHES(cudnnConvolutionForward) LAUNCHES(cudnnConvolutionBackwardBias)
+LAUNCHES(cudnnBatchNormalizationBackward) LAUNCHES(cudnnConvolutionBackwardBias)
 LAUNCHES(cudnnConvolutionBackwardData) LAUNCHES(cudnnConvolutionBackwardFilter) LAUNCHES(cudnnDropoutForward)
 LAUNCHES(cudnnDropoutBackward) LAUNCHES(cudnnPoolingForward) LAUNCHES(cudnnPoolingBackward)
 LAUNCHES(cudnnSoftmaxForward) LAUNCHES(cudnnSoftmaxBackward) LAUNCHES(cudnnRNNForwardInferenceEx)
 LAUNCHES(cudnnRNNForwardTrainingEx) LAUNCHES(cudnnRNNBackwardDataEx) LAUNCHES(cudnnRNNBackwardWeightsEx)
+
+int cudnnConvolutionForward() {
+    launch("cudnnConvolutionForward", 0);
+    last_error(1);
+    return setting("SIMGPU_BROKEN_CUDNN", 0) ? 8 : 0; /* CUDNN_STATUS_EXECUTION_FAILED */
+}
 
 int cudnnDropoutGetStatesSize(void *handle, size_t *bytes) { *bytes = 4096; return 0; }
 int cudnnDropoutGetReserveSpaceSize(void *tensor, size_t *bytes) { *bytes = 0; return 0; }

@@ -23,7 +23,7 @@ Card cards[MAX_CARDS] = {
 static struct {
     uint64_t live, peak, kernels;
     double flops, tensor_flops, busy, free_at;
-    int opened, contexts;
+    int opened, contexts, megahertz, is_cache_cold;
 } usage[MAX_CARDS];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -34,6 +34,11 @@ static __thread int ordinal, pending_error;
 double setting(const char *name, double fallback) {
     const char *text = getenv(name);
     return text && *text ? strtod(text, NULL) : fallback;
+}
+
+int setting_is(const char *name, const char *value) {
+    const char *text = getenv(name);
+    return text && !strcmp(text, value);
 }
 
 static void after_a_fork(void) { started = 0; }
@@ -97,13 +102,15 @@ int start_cuda(void) {
 
 static Process *open_ledger(void) {
     if (ledger) return ledger;
-    size_t size = MAX_PROCESSES * sizeof(Process);
+    size_t size = MAX_PROCESSES * sizeof(Process) + MAX_CARDS * sizeof(Load);
     int file = open(getenv("SIMGPU_LEDGER"), O_RDWR | O_CREAT, 0600);
     if (file < 0 || ftruncate(file, size)) { perror("simgpu: SIMGPU_LEDGER"); abort(); }
     ledger = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     return ledger;
 }
+
+Load *load_of(int card) { return (Load *)(open_ledger() + MAX_PROCESSES) + card; }
 
 static void publish(int card) {
     for (Process *p = open_ledger(); !mine && p < ledger + MAX_PROCESSES; p++) {
@@ -114,7 +121,10 @@ static void publish(int card) {
         }
     }
     mine->bytes[card] = usage[card].contexts * CONTEXT_BYTES + (usage[card].live + 2 * MIB - 1) / (2 * MIB) * (2 * MIB);
-    if (!usage[card].opened) usleep(setting("SIMGPU_CONTEXT_MS", 0) * 1000);
+    if (usage[card].opened) return;
+    int is_halved = __sync_fetch_and_add(&load_of(card)->processes_opened, 1) % 10 < setting("SIMGPU_HALF_CLOCK", 0);
+    usage[card].megahertz = setting("SIMGPU_CLOCK_MHZ", FULL_MHZ) / (is_halved ? 2 : 1);
+    usleep(setting("SIMGPU_CONTEXT_MS", 0) * 1000);
     usage[card].opened = 1;
 }
 
@@ -123,12 +133,14 @@ int card_processes(int card, Process *out) {
     for (Process *p = open_ledger(); p < ledger + MAX_PROCESSES; p++)
         if (p->pid && p->bytes[card] && !kill(p->pid, 0)) out[count++] = *p;
     uint64_t neighbour = (uint64_t)setting("SIMGPU_NEIGHBOUR_MIB", 0) * MIB;
-    if (neighbour) out[count++] = (Process){4000001, {neighbour, neighbour}};
+    if (neighbour) out[count++] = (Process){NEIGHBOUR_PID, {neighbour, neighbour}};
+    if (setting("SIMGPU_DESKTOP", 0)) out[count++] = (Process){DESKTOP_PID, {150 * MIB, 150 * MIB}};
+    if (setting("SIMGPU_MPS", 0)) out[count++] = (Process){MPS_SERVER_PID, {30 * MIB, 30 * MIB}};
     return count;
 }
 
 uint64_t card_used(int card) {
-    Process all[MAX_PROCESSES + 1];
+    Process all[MOST_LISTED];
     uint64_t used = 0;
     for (int i = card_processes(card, all); i--;) used += all[i].bytes[card];
     return used;
@@ -163,7 +175,8 @@ int allocate(void **pointer, size_t bytes) {
     int card = card_of(current_context()->ordinal);
     pthread_mutex_lock(&lock);
     publish(card);
-    char *block = RESERVED_BYTES + card_used(card) + bytes > card_bytes()
+    uint64_t room = card_bytes() * (setting_is("SIMGPU_NVML", "wsl") ? 3 : 1); /* WSL2 goes on in host memory */
+    char *block = RESERVED_BYTES + card_used(card) + bytes > room
         ? MAP_FAILED
         : mmap(NULL, bytes + HEADER, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (block != MAP_FAILED) {
@@ -199,8 +212,35 @@ static double process_factor(void) {
 /* The card's clock wanders, alike for every process, between -1 and 1. */
 static double wander(double t) { return (sin(2 * M_PI * t / 7) + sin(2 * M_PI * t / 31)) / 2; }
 
-int launch(double flops) {
-    static double kernel_seconds, flops_per_second, factor, drift;
+/* Puts work at the end of a card's queue, after a delay in which the card is idle. Call it with the lock held. */
+static double enqueue(Context *context, double delay, double seconds) {
+    int card = card_of(context->ordinal);
+    double queued = now(), start = fmax(usage[card].free_at, queued) + delay;
+    context->free_at = usage[card].free_at = start + seconds;
+    usage[card].busy += seconds;
+    usage[card].is_cache_cold = 0;
+    note_work(card, queued, start + seconds, usage[card].megahertz);
+    return start;
+}
+
+/* Memory moves 1.5 TB/s, the cache four times that, and the link between the cards 50 GB/s. */
+int move(int kind, size_t bytes) {
+    Context *context = runtime_context();
+    if (!context) return may_open();
+    int card = card_of(context->ordinal);
+    pthread_mutex_lock(&lock);
+    double traffic = kind == COPY ? 2.0 * bytes : bytes;
+    int is_cached = traffic <= CACHE_BYTES && !usage[card].is_cache_cold;
+    double seconds = 1e-6 + traffic / (kind == PEER_COPY ? 5e10 : is_cached ? 6e12 : 1.5e12);
+    double start = enqueue(context, 0, seconds);
+    usage[card].is_cache_cold = kind == FILL && bytes >= CACHE_BYTES;
+    pthread_mutex_unlock(&lock);
+    record(kind, NULL, start, start + seconds);
+    return 0;
+}
+
+int launch(const char *name, double flops) {
+    static double kernel_seconds, flops_per_second, factor, drift, miss_seconds;
     static int capability, faulty_kernel;
     Context *context = runtime_context();
     if (!context) return may_open();
@@ -212,18 +252,21 @@ int launch(double flops) {
         kernel_seconds = setting("SIMGPU_KERNEL_US", 5) * 1e-6;
         flops_per_second = setting("SIMGPU_TFLOPS", 10) * 1e12;
         factor = process_factor();
+        miss_seconds = setting("SIMGPU_MISS_US", 0) * 1e-6;
         drift = setting("SIMGPU_DRIFT", 0);
     }
-    double start = now(), cost = (kernel_seconds + flops / flops_per_second) * factor * (1 + drift * wander(start));
-    double cold = flops && !usage[card].flops ? setting("SIMGPU_COLD_MS", 500) * 1e-3 : 0;
-    usage[card].free_at = (usage[card].free_at > start ? usage[card].free_at : start) + cost + cold;
-    usage[card].busy += cost;
+    double cost = (kernel_seconds + flops / flops_per_second) * factor * (1 + drift * wander(now()));
+    cost = cost * FULL_MHZ / usage[card].megahertz + usage[card].is_cache_cold * miss_seconds;
+    double start = enqueue(context, flops && !usage[card].flops ? setting("SIMGPU_COLD_MS", 500) * 1e-3 : 0, cost);
     usage[card].flops += flops;
-    context->free_at = usage[card].free_at;
     if (++usage[card].kernels == faulty_kernel) context->fault = 700;
     pthread_mutex_unlock(&lock);
+    record(KERNEL, name, start, start + cost);
     return capability >= 90 && !flops ? (pending_error = 209) : 0; /* the wheel has no sm_90 code */
 }
+
+/* A kernel that waits for so many of the card's cycles, for the stand-in of PyTorch. */
+int simgpu_spin(double cycles) { return launch("spin_kernel", cycles / (FULL_MHZ * 1e6) * setting("SIMGPU_TFLOPS", 10) * 1e12); }
 
 void count_tensor_flops(double flops) { usage[card_of(ordinal)].tensor_flops += flops; }
 

@@ -1,5 +1,7 @@
 /* NVML. It lists the cards in the opposite order to CUDA and ignores CUDA_VISIBLE_DEVICES. */
 #include "sim.h"
+#include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,10 +11,7 @@ enum { INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6
 #define READS(name, value) int name(const Card *card, unsigned *out) { *out = value; return 0; }
 #define READS_KIND(name, value) int name(const Card *card, int kind, unsigned *out) { *out = value; return 0; }
 
-static int mode_is(const char *mode) {
-    const char *current = getenv("SIMGPU_NVML");
-    return current && !strcmp(current, mode);
-}
+static int mode_is(const char *mode) { return setting_is("SIMGPU_NVML", mode); }
 
 int nvmlInitWithFlags(unsigned flags) { return mode_is("broken") ? DRIVER_NOT_LOADED : 0; }
 int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
@@ -52,7 +51,7 @@ int nvmlDeviceGetCudaComputeCapability(const Card *card, int *major, int *minor)
 int nvmlDeviceGetMemoryInfo(const Card *card, struct { uint64_t total, free, used; } *memory) {
     if (mode_is("denied")) return NO_PERMISSION;
     memory->total = card_bytes();
-    memory->used = RESERVED_BYTES + card_used(card - cards);
+    memory->used = fmin(RESERVED_BYTES + card_used(card - cards), card_bytes());
     memory->free = memory->total - memory->used;
     return 0;
 }
@@ -69,36 +68,78 @@ int nvmlDeviceGetMemoryInfo_v2(const Card *card, struct { unsigned version; uint
 
 typedef struct { unsigned pid; uint64_t bytes; unsigned gpu_instance, compute_instance; } ProcessInfo;
 
-int nvmlDeviceGetComputeRunningProcesses_v2(const Card *card, unsigned *room, ProcessInfo *out) {
+/* Under MPS, our own processes are in a list of their own, and its server stands for them in the plain one. */
+static int list_processes(const Card *card, int of_mps, size_t record_bytes, unsigned *room, char *out) {
     if (mode_is("denied")) return NO_PERMISSION;
-    Process all[MAX_PROCESSES + 1];
-    unsigned count = card_processes(card - cards, all), fits = count <= *room;
+    Process all[MOST_LISTED];
+    unsigned count = 0;
+    for (int i = 0, total = card_processes(card - cards, all); i < total; i++)
+        if ((setting("SIMGPU_MPS", 0) && kill(all[i].pid, 0) == 0) == of_mps) all[count++] = all[i];
+    unsigned fits = count <= *room;
     *room = count;
     if (!fits) return INSUFFICIENT_SIZE;
     for (unsigned i = 0; i < count; i++) {
         uint64_t bytes = mode_is("wsl") ? UINT64_MAX : mode_is("zero") ? 0 : all[i].bytes[card - cards];
-        out[i] = (ProcessInfo){all[i].pid + (mode_is("container") ? 5000000 : 0), bytes, ~0u, ~0u};
+        *(ProcessInfo *)(out + i * record_bytes) = (ProcessInfo){all[i].pid + (mode_is("container") ? 5000000 : 0), bytes, ~0u, ~0u};
     }
     return 0;
 }
+#define LISTS(name, of_mps, record_bytes) int name(const Card *card, unsigned *room, char *out) { return list_processes(card, of_mps, record_bytes, room, out); }
+LISTS(nvmlDeviceGetComputeRunningProcesses_v2, 0, sizeof(ProcessInfo))
+LISTS(nvmlDeviceGetMPSComputeRunningProcesses_v2, 1, sizeof(ProcessInfo))
 int nvmlDeviceGetGraphicsRunningProcesses_v2(const Card *card, unsigned *room) { *room = 0; return 0; }
 #if DRIVER >= 510
-int nvmlDeviceGetComputeRunningProcesses_v3() __attribute__((alias("nvmlDeviceGetComputeRunningProcesses_v2")));
+#define V3_BYTES (sizeof(ProcessInfo) + (DRIVER == 535 ? 8 : 0)) /* 535.43 to 535.86 lengthened the record */
+LISTS(nvmlDeviceGetComputeRunningProcesses_v3, 0, V3_BYTES)
+LISTS(nvmlDeviceGetMPSComputeRunningProcesses_v3, 1, V3_BYTES)
 int nvmlDeviceGetGraphicsRunningProcesses_v3() __attribute__((alias("nvmlDeviceGetGraphicsRunningProcesses_v2")));
 #endif
+int nvmlSystemGetProcessName(unsigned pid, char *text, unsigned size) {
+    snprintf(text, size, pid == MPS_SERVER_PID ? "nvidia-cuda-mps-server" : pid == DESKTOP_PID ? "/usr/libexec/gnome-remote-desktop-daemon" : "python");
+    return 0;
+}
+/* Only a process that has worked has a sample. With SIMGPU_DESKTOP=2 the desktop's does, unseen by the card's own figure. */
+int nvmlDeviceGetProcessUtilization(const Card *card, struct { unsigned pid; uint64_t moment; unsigned percent[4]; } *samples, unsigned *room) {
+    if (setting("SIMGPU_DESKTOP", 0) != 2) return NOT_FOUND;
+    *room = 1;
+    if (!samples) return INSUFFICIENT_SIZE;
+    samples->pid = DESKTOP_PID;
+    samples->percent[0] = 60;
+    return 0;
+}
 
-int nvmlDeviceGetCurrentClocksThrottleReasons(const Card *card, uint64_t *reasons) { *reasons = setting("SIMGPU_THROTTLE", 0); return 0; }
+enum { GPU_IDLE = 0x1, POWER_CAP = 0x4, MEMORY_CLOCK = 2 };
+
+/* The power cap holds only while the card works. */
+int nvmlDeviceGetCurrentClocksThrottleReasons(const Card *card, uint64_t *reasons) {
+    *reasons = setting("SIMGPU_THROTTLE", 0);
+    if (!is_working(card - cards)) *reasons = *reasons & ~POWER_CAP | GPU_IDLE;
+    return 0;
+}
 #if DRIVER >= 535
 int nvmlDeviceGetCurrentClocksEventReasons() __attribute__((alias("nvmlDeviceGetCurrentClocksThrottleReasons")));
 #endif
 int nvmlDeviceGetUtilizationRates(const Card *card, unsigned rates[2]) { rates[0] = rates[1] = setting("SIMGPU_NEIGHBOUR_MIB", 0) ? 90 : 0; return 0; }
-/* A steady 200 W, in millijoules, updated every 100 ms. */
-int nvmlDeviceGetTotalEnergyConsumption(const Card *card, uint64_t *energy) { *energy = (uint64_t)(now() * 10) * 20000; return 0; }
+int nvmlDeviceGetTotalEnergyConsumption(const Card *card, uint64_t *millijoules) {
+    if (setting("SIMGPU_CAPABILITY", 80) < 70) return NOT_SUPPORTED;
+    *millijoules = read_counter(card - cards) * 1000;
+    return 0;
+}
+READS(nvmlDeviceGetPowerUsage, 1000 * (setting("SIMGPU_CAPABILITY", 80) > 80 ? watts_of_the_last_second(card - cards) : watts_now(card - cards)))
+int nvmlDeviceGetFieldValues(const Card *card, int count, struct { unsigned field, scope; int64_t moment, latency; int type, status; uint64_t value; } *fields) {
+    for (int i = 0; i < count; i++) {
+        fields[i].status = fields[i].field == 186 && DRIVER >= 530 ? 0 : NOT_SUPPORTED; /* NVML_FI_DEV_POWER_INSTANT */
+        fields[i].type = 1;
+        fields[i].value = fields[i].status ? 0 : 1000 * watts_now(card - cards);
+    }
+    return 0;
+}
+/* A laptop has no limit to set, and moves the one that it enforces. */
+int nvmlDeviceGetPowerManagementLimit(const Card *card, unsigned *milliwatts) { *milliwatts = 300000; return setting("SIMGPU_LAPTOP", 0) ? NOT_SUPPORTED : 0; }
+READS(nvmlDeviceGetEnforcedPowerLimit, setting("SIMGPU_LAPTOP", 0) ? 80000 + 1000 * ((long)now() % 35) : 300000)
 READS(nvmlDeviceGetIndex, card_count() - 1 - (card - cards))
 READS(nvmlDeviceGetComputeMode, compute_mode())
-READS(nvmlDeviceGetPowerUsage, 200000)
-READS(nvmlDeviceGetPowerManagementLimit, 300000)
-READS(nvmlDeviceGetEnforcedPowerLimit, 300000)
-READS_KIND(nvmlDeviceGetMaxClockInfo, 1410)
-READS_KIND(nvmlDeviceGetClockInfo, setting("SIMGPU_THROTTLE", 0) > 1 ? 820 : 1410)
+READS(nvmlDeviceGetDisplayActive, setting("SIMGPU_DESKTOP", 0) > 0)
+READS_KIND(nvmlDeviceGetMaxClockInfo, FULL_MHZ)
+READS_KIND(nvmlDeviceGetClockInfo, kind == MEMORY_CLOCK ? 1215 : clock_of(card - cards))
 READS_KIND(nvmlDeviceGetTemperature, 55)

@@ -1,4 +1,4 @@
-/* The simulated machine that the CUDA, cuBLAS, cuDNN and NVML stand-ins share. */
+/* The simulated machine that the CUDA, cuBLAS, cuDNN, CUPTI and NVML stand-ins share. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -9,6 +9,14 @@
 #define MAX_PROCESSES 256
 #define CONTEXT_BYTES (300 * MIB)  /* charged to a process when it first uses a card */
 #define RESERVED_BYTES (512 * MIB) /* the driver's own share of every card */
+#define CACHE_BYTES (40 * MIB)
+#define FULL_MHZ 1410
+#define NEIGHBOUR_PID 4000001
+#define DESKTOP_PID 4000002
+#define MPS_SERVER_PID 4000003
+#define MOST_LISTED (MAX_PROCESSES + 3)
+
+enum { COPY = 1, FILL = 2, KERNEL = 10, PEER_COPY = 22 }; /* CUPTI's kinds of activity */
 
 typedef struct {
     const char *name;
@@ -22,9 +30,16 @@ typedef struct {
     uint64_t bytes[MAX_CARDS];
 } Process;
 
+typedef struct {
+    double since, until, earlier_seconds; /* the latest stretch of work, and the length of all before it */
+    double read_at, lost_joules;
+    int megahertz, processes_opened;
+} Load;
+
 extern Card cards[MAX_CARDS];
 
 double setting(const char *name, double fallback);
+int setting_is(const char *name, const char *value);
 int card_count(void);
 const char *card_name(int card);
 uint64_t card_bytes(void);
@@ -56,8 +71,19 @@ void release(void *pointer);
 int card_processes(int card, Process *out); /* live users of the card, bytes rounded as NVML does */
 uint64_t card_used(int card);
 
-int launch(double flops); /* queues one kernel; a CUDA error code */
+int launch(const char *name, double flops); /* queues one kernel; a CUDA error code */
+int move(int kind, size_t bytes);           /* likewise a copy or a fill */
 void count_tensor_flops(double flops);
 int last_error(int clear);
 int synchronize(Context *context); /* the fault of an earlier kernel, if any */
 double now(void);
+
+Load *load_of(int card);
+void note_work(int card, double start, double end, int megahertz);
+int is_working(int card);
+int clock_of(int card);
+double watts_now(int card);
+double watts_of_the_last_second(int card);
+double read_counter(int card); /* joules */
+
+void record(int kind, const char *name, double start, double end); /* for CUPTI */
