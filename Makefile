@@ -2,9 +2,10 @@
 UV   := .asv/bootstrap/uv
 BIN  := .venv/bin
 CORE := '^(mlp|rnn_symbol|rnn_ndarray)\.'
+WHEELS := dist/wheels
 LOCK := $(UV) pip compile --quiet --no-header --no-annotate --python-version 3.10
 
-.PHONY: bench test test-slow test-gpu lint install torch slurm lock
+.PHONY: bench test test-slow test-gpu lint install torch slurm wheels lock
 
 bench: install
 	@$(BIN)/mxbench run -b $(CORE); status=$$?; [ $$status -le 1 ] || exit $$status; \
@@ -34,6 +35,18 @@ torch: install
 
 slurm: install
 	$(UV) pip install --quiet --python .venv -c requirements/test.txt submitit
+
+# A folder with which `python check.py` tests a machine that has PyTorch and NumPy, and no network.
+wheels: install
+	rm -f $(WHEELS)/*.whl $(WHEELS)/requirements.txt
+	$(UV) build --quiet --wheel --out-dir $(WHEELS)
+	$(LOCK) pyproject.toml -c requirements/bench.txt --no-emit-package numpy -o $(WHEELS)/requirements.txt
+	for python in 3.10 3.11 3.12 3.13; do \
+	  $(BIN)/python -m pip download --quiet --no-deps --only-binary :all: --python-version $$python \
+	    --platform manylinux2014_x86_64 --platform manylinux_2_28_x86_64 --dest $(WHEELS) \
+	    -c requirements/bench.txt -r $(WHEELS)/requirements.txt pip || exit; \
+	done
+	cp scripts/offline_check.py $(WHEELS)/check.py
 
 lock: $(UV)
 	$(LOCK) pyproject.toml requirements/bench.in -o requirements/bench.txt
