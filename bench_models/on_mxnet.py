@@ -11,13 +11,13 @@ import numpy as np
 from .workload import Arrays, Unsupported, Values
 
 
-def context(device: str) -> mx.Context:
-    """The process sees one card at most, so "gpu" is always number 0."""
-    return mx.gpu(0) if device == "gpu" else mx.cpu()
+def context(device: str, card: int = 0) -> mx.Context:
+    """Give a context. A process sees only the cards that its benchmark asks for, numbered from 0."""
+    return mx.gpu(card) if device == "gpu" else mx.cpu(card)
 
 
-def upload(values: Values, device: str) -> dict[str, Any]:
-    return {name: mx.nd.array(value, context(device), value.dtype) for name, value in values.items()}
+def upload(values: Values, device: str, card: int = 0) -> dict[str, Any]:
+    return {name: mx.nd.array(value, context(device, card), value.dtype) for name, value in values.items()}
 
 
 def built_with(feature: str) -> bool:
@@ -50,19 +50,20 @@ class Bound:
         outputs: Sequence[str],
         req: str = "write",
         heads: Sequence[np.ndarray] | None = None,
+        card: int = 0,
     ) -> None:
-        arrays = upload(values, device)
+        arrays = upload(values, device, card)
         grads = {name: mx.nd.zeros_like(arrays[name]) for name in gradients}
         bind = getattr(symbol, "bind", None) or symbol._bind  # MXNet 2 renames it
         self.executor = bind(
-            context(device),
+            context(device, card),
             args={name: arrays[name] for name in symbol.list_arguments()},
             args_grad=grads or None,
             grad_req={name: req if name in grads else "null" for name in symbol.list_arguments()},
             aux_states={name: arrays[name] for name in symbol.list_auxiliary_states()},
         )
         self._outputs = outputs
-        self._head = [mx.nd.array(head, context(device), head.dtype) for head in heads] if heads else None
+        self._head = [mx.nd.array(head, context(device, card), head.dtype) for head in heads] if heads else None
         if not heads and "head" not in symbol.list_inputs():
             self._head = arrays.get("head")
         self.gradients = {f"d_{name}": grad for name, grad in grads.items()}

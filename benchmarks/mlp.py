@@ -51,3 +51,31 @@ class MLPTorch(MLP):
         from bench_models.mlp import torch
 
         return torch.build(self.device, dtype, batch=batch, hidden=hidden, layers=layers)
+
+
+class MLPParallel(Steps):
+    """The MLP with its batch split over several cards, whose gradients a key-value store sums in each step."""
+
+    name, version = "mlp_parallel", 1
+    param_names = ["batch", "hidden", "layers", "cards"]
+    params = ([4096], [2048], [1, 50], [1, 2, 4, 8])
+    small = [(512, 512, 1, 1), (512, 512, 1, 2)]
+    cards = "cards"  # the parameter that says how many a case gets
+    floor: str | None = "mlp_parallel_floor"
+    beyond_floor = "exchange"
+    limits = {"layers": 1000, "cards": 64}
+    verifies_full = False
+    exchanges = True
+
+    def build(self, batch: int, hidden: int, layers: int, cards: int, dtype: str = "float32") -> Any:
+        from bench_models.mlp import parallel
+
+        sizes = {"batch": batch, "hidden": hidden, "layers": layers, "cards": cards}
+        return parallel.build(self.device, dtype, **sizes, exchanges=self.exchanges)
+
+
+class MLPParallelFloor(MLPParallel):
+    """The same step without the exchange of the gradients."""
+
+    name, version, floor, beyond_floor = "mlp_parallel_floor", 1, None, ""
+    exchanges = False

@@ -10,7 +10,7 @@ import sys
 from types import MappingProxyType
 from typing import Any, Callable, Mapping, Sequence
 
-from .core.benchmark import ClassBenchmark, FoundCases
+from .core.benchmark import ClassBenchmark, FoundCases, declared_cards
 from .core.case_names import Params
 from .core.code_hash import code_hash, definitions
 from .core.direction import declared_direction
@@ -25,12 +25,13 @@ SETTINGS = (
     "verifies_full",
     "note",
     "floor",
+    "beyond_floor",
     "audit",
     "shares_process",
     "only_by_name",
     "compared_over",
 )
-FURTHER_KEYWORDS = ("checks", "limits", "settable", "timeout", "higher_is_better")  # that `Suite` takes
+FURTHER_KEYWORDS = ("checks", "limits", "settable", "timeout", "higher_is_better", "cards")  # that `Suite` takes
 
 
 def grid(**axes: Sequence[Any]) -> list[Params]:
@@ -55,6 +56,8 @@ class Steps(abc.ABC):
     # These are described in `Benchmark`.
     framework, trains, uses_gpu, verifies_full, note = "mxnet", True, True, True, ""
     floor: str | None = None
+    beyond_floor = ""
+    cards: int | str = 1  # or the name of the parameter that says how many
     higher_is_better: bool | None = None
     audit, shares_process, only_by_name = "fail", True, False
     checks: Sequence[Params] = ()
@@ -146,6 +149,7 @@ class Steps(abc.ABC):
             settable=[*named, *cls.settable],
             finds_cases=cls.find_cases is not Steps.find_cases,
             knows_its_size=cls.least_values is not Steps.least_values,
+            **declared_cards(cls.name, cls.cards, {name for case in (*small, *full) for name in case}),
         )
         return ClassBenchmark(cls.name, cls.version, small, full, **where)
 

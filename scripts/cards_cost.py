@@ -19,8 +19,8 @@ from mxbench.core.benchmark import Job
 from mxbench.machine.device import choose_device
 from mxbench.run.dividing import batches_of_each_task
 from mxbench.sampling.launcher import Launcher
-from mxbench.sampling.sampler import FEWEST_PROCESSES
 from mxbench.sampling.sharing import SharedProcess
+from mxbench.sampling.summary import FEWEST_PROCESSES
 from mxbench.sampling.workers import Fault
 from mxbench.selection.discovery import load_benchmarks
 from mxbench.selection.patterns import select

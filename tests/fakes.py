@@ -31,6 +31,8 @@ def revision(number):
 
 
 class FakeWorker:
+    has_ended = False
+
     def __init__(self, launcher, commit, n):
         self.pid, self.built, self._log, self._name = os.getpid(), session.Built(), launcher.calls, (commit, n)
         self._seconds = launcher.seconds_of(commit, n)

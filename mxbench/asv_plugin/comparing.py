@@ -16,7 +16,9 @@ from asv.commands import compare
 from asv.config import Config
 from asv_runner.console import color_print
 
+from ..core import clocks
 from ..core.direction import DECLARE_AND_RUN, Direction
+from ..core.privacy import printable
 from ..store import folder
 from ..store.listed import Listed
 from .hooks import Original
@@ -63,6 +65,8 @@ def by_direction(original: Original) -> Original:
         _print(rows, headers, given)
         if undecided := dict.fromkeys(row.benchmark for row in rows if row.mark == CHANGED):
             color_print(f"\n{CHANGED} marks a change in {', '.join(undecided)}. To have it judged, {DECLARE_AND_RUN}.")
+        for line in _differing_clocks(machines, hash_1, hash_2):
+            color_print(line)
         marks = {row.mark for row in rows}
         is_worse = bool(marks & {WORSE, FAILS})
         if undecided and not is_worse and given.get("resultset_1") is not None:  # `asv continuous` would call it a pass
@@ -70,6 +74,25 @@ def by_direction(original: Original) -> Original:
         return is_worse, bool(marks & {BETTER, MENDED})
 
     return print_table
+
+
+def _differing_clocks(machines: Sequence[Path], first: str, second: str) -> list[str]:
+    """Name the results that were measured at another clock in one commit than in the other."""
+    lines = []
+    for machine in machines:
+        before, after = (
+            {
+                (file.environment, *key): measurement.clocks
+                for file in folder.readable_files(folder.result_paths(machine, commit))
+                for key, measurement in file.measurements.items()
+            }
+            for commit in (first, second)
+        )
+        changes = {key: clocks.difference(before[key], after[key]) for key in before if key in after}
+        lines += [
+            f"  {printable(f'{name}({case})')}: {change}" for (_, name, case), change in changes.items() if change
+        ]
+    return ["\nThe card's clock differed between the two commits' results:", *lines] if lines else []
 
 
 def _rows_of(original: Original, *positional: Any, **given: Any) -> tuple[list[Row], list[str]]:

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bad", metavar="BAD", help="a later one that is slow")
     options.add_selection(parser)
     options.add_measuring(parser, several=True)
+    options.add_cache(parser)
     options.add_verdict(parser)
     options.add_json(parser)
 

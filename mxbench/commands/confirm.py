@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("range", nargs="?", metavar="RANGE", help="only changes at these commits (default: all)")
     options.add_selection(parser)
     options.add_measuring(parser, several=True)
+    options.add_cache(parser)
     options.add_verdict(parser)
     options.add_machine(parser)
     options.add_max_time(parser)
@@ -84,7 +85,8 @@ def _confirm(
             rules = options.rules(arguments, launchers[0])
             rules = replace(rules, allow_missing=True, compares_outputs=False, explains=True)
             suspects = [suspect for suspect in suspects if suspect.jobs(jobs)]
-            rules = replace(rules, steps_in_all=machines * sum(count_steps(each.jobs(jobs)) for each in suspects))
+            steps = sum(count_steps(each.jobs(jobs), executor.device) for each in suspects)
+            rules = replace(rules, steps_in_all=machines * steps)
         sizes = [sum(len(job.series) for job in suspect.jobs(jobs)) for suspect in suspects]
         for done, suspect in enumerate(suspects, 1):
             if deadline.has_passed:

@@ -23,7 +23,7 @@ COMMANDS = {
     "gate": "compare two commits, builds or settings in pairs, and give a verdict",
     "confirm": "gate each suspected change in the stored history, and store the verdicts",
     "bisect": "find the first slow commit in a range",
-    "profile": "show where a step's time goes, by operator and by layer",
+    "profile": "show where a step's time goes, by operator, layer and kernel",
     "model": "benchmark your own checkpoint, Gluon block or ONNX file",
     "sparse": "benchmark training a linear classifier on a LibSVM file",
     "report": "write the dashboard",

@@ -13,10 +13,15 @@ from ..executors.inline import Inline
 from ..machine.device import asks_for_several
 from ..machine.identity import describe_machine
 from ..machine.nvml import Card
+from ..sampling.failures import held_back
+from ..sampling.launcher import Launcher
+from ..sampling.workers import Fault
+from ..subject.code import Code
 from ..subject.config import PINNED_TYPE
 from ..subject.environments import Environment
 from ..subject.matrix_cards import card_settings, devices_of
 from ..subject.project import Project
+from ..worker import checkup
 from . import options
 from .output import print_json, print_lines
 
@@ -81,13 +86,15 @@ def _measuring(executor: Inline, environment: Environment, timeout: float | None
         project = launcher.project
         has_mxnet = project.is_mxnet or project.config.environment_type == PINNED_TYPE
         framework = "mxnet" if has_mxnet else ANY_FRAMEWORK
-        launcher.use(project.revision() if launcher.environment.installs else None)
+        code = launcher.use(project.revision() if launcher.environment.installs else None)
         facts, adjustments = launcher.facts(framework), launcher.adjustments(framework)
+        tried = [*_convolution(launcher, framework, code), *_tracing(launcher, framework, code)]
     if has_mxnet:
         build = f" (build {facts['build']})" if "build" in facts else ""
         yield "ok", "MXNet", f"{facts['framework']}{build}, NumPy {facts['numpy']}, Python {facts['python']}."
     else:
         yield "ok", "Python", f"{facts['python']}, in {launcher.environment.name}."
+    yield from tried
     for reason in adjustments:
         yield "warning", "MXNet", reason
     yield "ok", "threads", f"{facts['threads']} on the CPU; OMP_NUM_THREADS sets that."
@@ -99,6 +106,43 @@ def _measuring(executor: Inline, environment: Environment, timeout: float | None
     if project.is_built_in:
         hint = launcher.environment.why_skip("torch", alone=False)
         yield "ok", "PyTorch", f"Its benchmarks are skipped: {hint}." if hint else "It is installed."
+
+
+def _convolution(launcher: Launcher, framework: str, code: Code) -> Iterator[Finding]:
+    if not launcher.card:
+        return
+    try:
+        with launcher.worker(framework, code, work="A convolution") as worker:
+            if name := worker.call(checkup.convolve):
+                yield "ok", "cuDNN", f"A convolution runs in {name}."
+    except Fault as fault:
+        level = "warning" if framework == ANY_FRAMEWORK else "fault"  # a user's benchmarks may not need it
+        yield level, "cuDNN", f"A convolution does not run: {str(fault).rstrip('.')}."
+
+
+def _tracing(launcher: Launcher, framework: str, code: Code) -> Iterator[Finding]:
+    if not launcher.card:
+        return
+    try:
+        with held_back(), launcher.worker(framework, code, work="CUPTI") as worker:
+            worker.call(checkup.trace)
+        yield "ok", "CUPTI", "It starts, so GPU time can be measured."
+    except Fault as fault:
+        yield "warning", "CUPTI", f"GPU time is n/a: {fault}."
+
+
+def _clock(card: Card) -> Iterator[Finding]:
+    if not (clocks := card.clocks()):
+        return
+    if clocks.is_locked:
+        yield "ok", "clock", f"The SM clock is locked, and is at {clocks.sm} MHz."
+        return
+    lock = f"sudo nvidia-smi -i {card.index()} --lock-gpu-clocks=tdp,tdp"
+    yield (
+        "ok",
+        "clock",
+        f"The SM clock follows the load. For steady times, run `{lock}`; --reset-gpu-clocks undoes that.",
+    )
 
 
 def _card(card: Card, standing: set[str]) -> Iterator[Finding]:
@@ -122,5 +166,6 @@ def _card(card: Card, standing: set[str]) -> Iterator[Finding]:
             "NVML",
             "It refuses memory queries, so memory is n/a: run with more rights, or off MIG.",
         )
-    for warning in sorted(standing | card.warnings(ours=0)):
+    yield from _clock(card)
+    for warning in (*card.notices(), *sorted(standing | card.warnings(ours=0))):
         yield "warning", "card", warning

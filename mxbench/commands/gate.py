@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_settings(parser)
     options.add_measuring(parser, several=True)
+    options.add_cache(parser)
     for side in SIDES:
         one = parser.add_mutually_exclusive_group()
         one.add_argument(f"--{side}-python", metavar="PATH", help=f"the {side}'s interpreter")
@@ -95,7 +96,7 @@ def main(arguments: argparse.Namespace) -> int:
         jobs = judged_jobs(executor, launchers, base, head, selection)
         checks = {"allow_missing": arguments.allow_missing, "compares_outputs": not arguments.ignore_outputs}
         rules = replace(options.rules(arguments, launchers[0]), deadline=deadline, explains=arguments.explain, **checks)
-        rules = replace(rules, steps_in_all=sum(map(count_steps, jobs)))
+        rules = replace(rules, steps_in_all=sum(count_steps(its_jobs, head.device) for its_jobs in jobs))
         for pair, its_jobs in zip(launchers, jobs, strict=True):
             findings.extend(*compare_each(executor, [build_sides(pair, base.revision, head.revision)], its_jobs, rules))
     if not findings.cases:

@@ -55,7 +55,9 @@ def _word(text: str) -> str:
 
 def _gres(text: str) -> str:
     if re.search(r"(^|,)gpu(:[^,]*)?:(?!1(,|$))\d+(,|$)", _word(text)):
-        raise argparse.ArgumentTypeError(f"a job uses one card, so {text!r} must end in :1; --slurm-jobs says how many")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} must end in :1; --slurm-jobs says how many jobs, and a benchmark's `cards` how many each needs"
+        )
     return text
 
 

@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--save-output", type=Path, metavar="FILE.npy", help="the output for --input; .npz holds several")
     add("--profile", action="store_true", help="also show the slowest operators and layers")
     options.add_measuring(parser)
+    options.add_cache(parser)
     options.add_json(parser)
 
 

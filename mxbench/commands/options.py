@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ from ..subject.matrix import choose_environments
 from ..subject.matrix_cards import device_of
 from ..subject.pinned import Choice, find_python, find_release
 from ..subject.project import Project
+from ..worker.cache import CACHE
 
 BUDGET_SECONDS = 15.0
 SPAWNING_BUDGET_SECONDS = 60.0
@@ -101,6 +103,22 @@ def add_measuring(parser: argparse.ArgumentParser, several: bool = False) -> Non
         type=positive(float),
         metavar="SECONDS",
         help="end a case that gives no answer for this long (default: MXBENCH_TIMEOUT, or the benchmark's own)",
+    )
+
+
+class _SetsCache(argparse.Action):
+    """The flag sets the variable, which reaches every worker, a cluster's too."""
+
+    def __call__(self, parser: object, namespace: object, value: object, flag: object = None) -> None:
+        os.environ[CACHE] = str(value)
+
+
+def add_cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cache",
+        choices=("warm", "cold"),
+        action=_SetsCache,
+        help=f"cold overwrites the card's L2 cache before each step (default: {CACHE}, or warm)",
     )
 
 

@@ -11,6 +11,7 @@ from ..core.measurement import FAILED, NOT_AVAILABLE, OK
 from ..profile.recording import Recording, record
 from ..profile.shares import of_one
 from ..profile.trace import as_trace
+from ..profile.view import HEADINGS
 from ..sampling.launcher import Launcher
 from ..sampling.target import Target
 from ..sampling.workers import Fault
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_settings(parser)
     options.add_measuring(parser)
+    options.add_cache(parser)
     parser.add_argument("--trace", type=Path, metavar="FILE", help="also write a trace that Perfetto opens")
     options.add_json(parser)
 
@@ -84,7 +86,7 @@ def _as_json(found: Recording | Fault) -> dict[str, Any]:
     if isinstance(found, Recording):
         return {"status": OK, "note": None, **of_one(found)}
     status = NOT_AVAILABLE if found.not_available else FAILED
-    return {"status": status, "note": str(found), "seconds": None, "operators": [], "layers": []}
+    return {"status": status, "note": str(found), "seconds": None, "no_kernels": None} | {kind: [] for kind in HEADINGS}
 
 
 def _print(machine: Mapping[str, str], cases: Sequence[dict[str, Any]]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..compare import view
 from ..compare.results import Comparison
 from ..core.units import readable
-from ..profile.view import HEADINGS, NOT_THE_MEASURED, Profile, slowest
+from ..profile.view import HEADINGS, NO_KERNELS, NOT_THE_MEASURED, Profile, slowest
 from .output import print_lines, print_table, print_title
 
 CAVEAT = NOT_THE_MEASURED.format("measured")
@@ -15,6 +15,8 @@ def print_profile(name: str, profile: Profile) -> None:
     print_title(f"{name}: {readable(profile['seconds'], 'seconds')} a step, under the profiler")
     for table in slowest(profile):
         print_table(table, left=HEADINGS.values())
+    if profile["no_kernels"]:
+        print_lines([NO_KERNELS.format(profile["no_kernels"]), ""])
 
 
 def print_explanations(cases: Sequence[Comparison]) -> None:

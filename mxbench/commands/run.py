@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_settings(parser)
     options.add_measuring(parser, several=True)
+    options.add_cache(parser)
     options.add_machine(parser)
     options.add_max_time(parser)
     parser.add_argument("--skip-existing", action="store_true", help="go on from an interrupted run")

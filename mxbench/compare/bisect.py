@@ -106,7 +106,7 @@ class Bisection:
             (job.case.metric(series).name, job.case.label): (job.case, series)
             for its_jobs in self._jobs
             for job in its_jobs
-            for series in (*job.series, "gpu_memory")
+            for series in (*job.series, *job.case.benchmark.unasked_series)
         }
         explained = []
         for (base, (head, *_)), its_jobs in zip(self._launchers, self._jobs, strict=True):
@@ -121,7 +121,8 @@ class Bisection:
         self, revisions: Sequence[Revision], jobs: Sequence[Sequence[Job]], threshold: float
     ) -> list[list[Comparison] | BuildFailed]:
         """Give the rows of each commit against the good one."""
-        rules = replace(self._rules, threshold=threshold, steps_in_all=sum(map(count_steps, jobs)))
+        steps = sum(count_steps(its_jobs, self._executor.device) for its_jobs in jobs)
+        rules = replace(self._rules, threshold=threshold, steps_in_all=steps)
         for revision in revisions:
             console.say(f"Trying {revision}")
         found, failures = {revision: list[Comparison]() for revision in revisions}, dict[Revision, BuildFailed]()

@@ -2,9 +2,11 @@
 
 import statistics
 from dataclasses import replace
+from typing import Any
 
 from ..core.benchmark import Case
 from ..core.measurement import differences
+from ..core.metric import GPU_TIME
 from ..core.reason import Reason
 from ..profile.recording import FEWEST_STEPS, Recording, record
 from ..profile.shares import of_two
@@ -23,9 +25,14 @@ def differing_facts(sides: Sides, case: Case) -> list[str]:
     return differences(before, after)
 
 
+def step_of(case: Case, series: str) -> str:
+    """Name the step whose profile explains a series."""
+    return case.benchmark.main_step if series == GPU_TIME else series
+
+
 def explain(sides: Sides, case: Case, series: str, by_stalls: bool = False) -> Explanation:
     """Profile both sides. `by_stalls` is for a verdict on the total time, which the typical step would not show."""
-    facts = Explanation(differences=differing_facts(sides, case))
+    facts, series = Explanation(differences=differing_facts(sides, case)), step_of(case, series)
     if not case.benchmark.is_timed or series not in case.benchmark.steps:
         return replace(facts, no_profile=NOT_A_TIME)
     fewest, centre = (2 * STALL_STEPS, statistics.fmean) if by_stalls else (FEWEST_STEPS, statistics.median)
@@ -36,9 +43,8 @@ def explain(sides: Sides, case: Case, series: str, by_stalls: bool = False) -> E
                 recording.extend(more)
     except Fault as fault:
         return replace(facts, no_profile=str(fault))
-    found = of_two(base, head, centre)
-    operators, layers = ([Rise(**row) for row in found[kind]] for kind in ("operators", "layers"))
-    return replace(facts, operators=operators, layers=layers)
+    rises: dict[str, Any] = {kind: [Rise(**row) for row in rows] for kind, rows in of_two(base, head, centre).items()}
+    return replace(facts, **rises, no_kernels=base.no_kernels or head.no_kernels)
 
 
 def _record(sides: Sides, case: Case, step: str, fewest: int) -> list[Recording]:

@@ -1,4 +1,4 @@
-"""Turning what a gate has measured into its rows: outputs, time and GPU memory for every job."""
+"""Turning what a gate has measured into its rows: outputs, time and memory for every job."""
 
 import math
 import statistics
@@ -6,23 +6,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..core import clocks
 from ..core.benchmark import Case, Job, one_of_each_kind
 from ..core.direction import DECLARE
 from ..core.measurement import CARD, FAILED, NOT_AVAILABLE, settings_of
-from ..sampling.memory import Peak
+from ..core.metric import GPU_MEMORY, GPU_TIME
 from ..sampling.target import Target
+from ..sampling.tracing import check_against_the_step
 from ..sampling.workers import Fault
-from .explaining import NOT_A_TIME, differing_facts
+from .explaining import NOT_A_TIME, differing_facts, step_of
+from .jobs import judged_series
+from .memory import MemoryPairs
 from .outputs import MISMATCH, NOT_COMPARABLE
 from .paired_case import PairedCase
 from .results import NEW, Comparison, Explanation, Findings, Ratio, Unjudged
 from .stopping import Rules
-from .verdict import INCONCLUSIVE, REGRESSED, Doubt, Estimate, judge_memory
+from .verdict import INCONCLUSIVE, REGRESSED, Doubt, Estimate
 
 OUT_OF_TIME = "left undecided by --max-time"
 WITHOUT_FILES = "without the pages of mapped files, which differ between two installations of the same code"
 OF_TOTAL = "the ratio is that of the total time, which stalls have moved more than the typical step"
 MOST_FILES_NAMED = 3
+WORSE_LEAK = 1.5  # times the base's
 EMPTY_CALL_SECONDS, EMPTY_CALL_RATIO = 5e-6, 0.01
 DOUBTS = {
     Doubt.TOO_FEW_PAIRS: "there was no time for as many pairs as a verdict needs",
@@ -48,8 +53,7 @@ def undone(jobs: Sequence[Job], head: Target, failure: str) -> Findings:
         cases=[
             Comparison(**_row(job.case, series, {}, head), verdict=verdict, note=failure or OUT_OF_TIME)
             for job in jobs
-            for series in job.series
-            if series in job.steps or (series == "gpu_memory" and on_card and job.case.benchmark.uses_gpu)
+            for series in judged_series(job, bool(on_card))
         ]
     )
 
@@ -57,8 +61,7 @@ def undone(jobs: Sequence[Job], head: Target, failure: str) -> Findings:
 def collect(cases: Sequence[PairedCase], rules: Rules) -> Findings:
     findings = Findings()
     for paired in cases:
-        judged = [*paired.job.steps, *(["gpu_memory"] if paired.judges_memory else [])]
-        for series in judged:
+        for series in (*paired.timed_series, *paired.memory_series):
             row = _judge(paired, series, rules.threshold)
             if isinstance(row, Unjudged):
                 findings.skipped.append(row)
@@ -66,7 +69,7 @@ def collect(cases: Sequence[PairedCase], rules: Rules) -> Findings:
                 findings.cases.append(row.explained(_explanation(paired, series)))
             else:
                 findings.cases.append(row)
-        if paired.pairs and paired.cold_starts and not (paired.fault or paired.lacking):
+        if paired.pairs and paired.cold_starts and not (paired.fault or paired.lacking.keys() - {GPU_TIME}):
             findings.cold_starts += _cold_starts(paired)
     findings.warnings = sorted({warning for paired in cases for turns in paired.pairs for warning in turns.warnings})
     ran = {id(each.job): each for each in cases if not any(side.launcher.skips(each.case) for side in each.sides)}
@@ -80,11 +83,24 @@ def _judge(paired: PairedCase, series: str, threshold: float) -> Comparison | Un
         return _without_numbers(paired, series, FAILED, str(paired.fault))
     if series in paired.lacking:
         return _skipped(paired, series, paired.lacking[series])
-    if series == "gpu_memory" and paired.memory is not None:
-        return _judge_memory(paired, paired.memory, threshold)
+    if series in paired.memory:
+        return _judge_memory(paired, paired.memory[series], threshold)
+    if series == GPU_TIME and (why := _why_implausible(paired)):
+        return _skipped(paired, series, why)
     if series in paired.test.estimates:
         return _judge_step(paired, series)
     return _without_numbers(paired, series, INCONCLUSIVE, OUT_OF_TIME)
+
+
+def _why_implausible(paired: PairedCase) -> str:
+    """Hold each side's GPU time against its step's time, where that was measured."""
+    main = paired.case.benchmark.main_step
+    for side in (0, 1) if paired.traces and paired.turns_of(main) else ():
+        try:
+            check_against_the_step(*([t.sample(s, side).value for t in paired.turns_of(s)] for s in (GPU_TIME, main)))
+        except Fault as fault:
+            return str(fault)
+    return ""
 
 
 def _comparison(
@@ -130,27 +146,30 @@ def _skipped(paired: PairedCase, series: str, why: str) -> Comparison | Unjudged
 
 
 def _explanation(paired: PairedCase, series: str) -> Explanation:
-    if series in paired.explanations:
-        return paired.explanations[series]
-    why = "--max-time left no time for it" if series in paired.job.steps else NOT_A_TIME
+    if found := paired.explanations.get(step_of(paired.case, series)):
+        return found
+    why = "--max-time left no time for it" if series in paired.timed_series else NOT_A_TIME
     return Explanation(differences=differing_facts(paired.sides, paired.case), no_profile=why)
 
 
 def _judge_step(paired: PairedCase, step: str) -> Comparison:
     test = paired.test
     estimate = _doubted(test.estimates[step], _doubt(paired, step))
-    samples = [[turns.sample(step, side) for turns in paired.pairs if turns.has(step)] for side in (0, 1)]
+    samples = [[turns.sample(step, side) for turns in paired.turns_of(step)] for side in (0, 1)]
+    base, head = (clocks.typical(sample.clocks for sample in side) for side in samples)
     values = [[sample.mean if estimate.of_total else sample.value for sample in side] for side in samples]
     was_cut_short = not estimate.is_final and test.spent < test.budget
     notes = [
         paired.why_alternate,
+        f"the sides differ in their {differing}" if (differing := clocks.difference(base, head)) else "",
         WITHOUT_FILES if paired.leaves_out_file_pages else "",
         OF_TOTAL if estimate.of_total else "",
         OUT_OF_TIME if was_cut_short else "",
     ]
     if min(map(min, values)) <= 0:  # there is a verdict, but no ratio
         estimate = replace(estimate, ratio=math.nan, low=math.nan, high=math.nan)
-    return _comparison(paired, step, estimate, values, "; ".join(filter(None, notes)))
+    row = _comparison(paired, step, estimate, values, "; ".join(filter(None, notes)))
+    return replace(row, base_sm_clock=base.sm if base else None, head_sm_clock=head.sm if head else None)
 
 
 def _doubted(estimate: Estimate, doubt: Doubt | None) -> Estimate:
@@ -162,11 +181,13 @@ def _doubt(paired: PairedCase, step: str) -> Doubt | None:
     """Find a reason to think that the head's time leaves out some of its work."""
     if paired.doubt:
         return paired.doubt
-    pairs = [turns for turns in paired.pairs if turns.has(step)]
+    pairs = paired.turns_of(step)
     if sum([run.keeps_working for run in turns.runs] == [False, True] for turns in pairs) > len(pairs) / 2:
         return Doubt.UNFINISHED
     base, head = (statistics.median(turns.sample(step, side).value for turns in pairs) for side in (0, 1))
-    is_empty = paired.case.benchmark.is_timed and head < min(EMPTY_CALL_SECONDS, EMPTY_CALL_RATIO * base)
+    is_empty = (
+        paired.case.benchmark.is_timed and step != GPU_TIME and head < min(EMPTY_CALL_SECONDS, EMPTY_CALL_RATIO * base)
+    )
     return Doubt.NO_WORK if is_empty and paired.outputs.status == NOT_COMPARABLE else None
 
 
@@ -177,25 +198,20 @@ def _cold_starts(paired: PairedCase) -> list[Ratio]:
     return [Ratio(**_row_of(paired, "cold_start"), ratio=head / base, base=base, head=head)]
 
 
-def _judge_memory(
-    paired: PairedCase, peaks: Sequence[Sequence[Peak]] | Fault, threshold: float
-) -> Comparison | Unjudged:
-    if isinstance(peaks, Fault):
-        if peaks.not_available:
-            return _skipped(paired, "gpu_memory", str(peaks))
-        return _without_numbers(paired, "gpu_memory", FAILED, str(peaks))
-    base, head = peaks
-    if leak := _leak(head):
-        return _without_numbers(paired, "gpu_memory", FAILED, f"head: {leak}")
-    notes = {peak.note for peak in (*base, *head)} | {_leak(base) and f"base: {_leak(base)}"}
-    values = [[peak.bytes for peak in side] for side in peaks]
-    estimate = _doubted(judge_memory(values[0], values[1], threshold), paired.doubt)
-    return _comparison(paired, "gpu_memory", estimate, values, "; ".join(sorted(filter(None, notes))))
-
-
-def _leak(peaks: Sequence[Peak]) -> str:
-    """Describe a leak as most of the processes saw it."""
-    return sorted(peaks, key=lambda peak: peak.growth)[len(peaks) // 2].leak
+def _judge_memory(paired: PairedCase, pairs: MemoryPairs, threshold: float) -> Comparison | Unjudged:
+    series = pairs.series
+    if pairs.fault:
+        if pairs.fault.not_available:
+            return _skipped(paired, series, str(pairs.fault))
+        return _without_numbers(paired, series, FAILED, str(pairs.fault))
+    base, head = pairs.leaks()
+    # On the host, many a benchmark has always kept something, such as a cache or a list of its results.
+    if head.leak and (series == GPU_MEMORY or head.growth > WORSE_LEAK * base.growth):
+        return _without_numbers(paired, series, FAILED, f"head: {head.leak}")
+    notes = {peak.note for peak in (*pairs.base, *pairs.head)}
+    notes |= {f"{side}: {peak.leak}" for side, peak in (("base", base), ("head", head)) if peak.leak}
+    estimate, *values = pairs.judge(threshold)
+    return _comparison(paired, series, _doubted(estimate, paired.doubt), values, "; ".join(sorted(filter(None, notes))))
 
 
 def _row_of(paired: PairedCase, series: str) -> dict[str, Any]:

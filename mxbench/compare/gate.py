@@ -1,31 +1,30 @@
-"""The gate's work in order: for each batch of cases their outputs, their times and their GPU memory."""
+"""The gate's work in order: for each batch of cases their outputs, their times and their memory."""
 
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..core.benchmark import Job
-from ..sampling.memory import Peak, peak_memory
 from ..sampling.scheduler import Outlook, Scheduler
 from ..sampling.sharing import SharedProcess
-from ..sampling.target import Sides, Target
-from ..sampling.workers import Fault
-from .explaining import explain
+from ..sampling.target import Sides
+from .explaining import explain, step_of
 from .findings import collect
+from .jobs import count_steps
+from .memory import measure_memory
 from .paired_case import PairedCase
 from .results import Findings
 from .stopping import Rules, SequentialTest, WithWhatIsLeft
-from .verdict import REGRESSED, UNCHANGED, judge_memory
+from .verdict import REGRESSED
 
 CASES_IN_A_BATCH = 12  # that share the rounds, and on a card their processes
-MEMORY_REPEATS = 3
 
 
 def compare(
     sides: Sides, jobs: Sequence[Job], rules: Rules, report: Callable[[Outlook], object] | None = None
 ) -> Findings:
     """Gate the jobs on the sides' own device."""
-    rules = replace(rules, steps_in_all=max(rules.steps_in_all, sum(len(job.steps) for job in jobs)))
+    rules = replace(rules, steps_in_all=max(rules.steps_in_all, count_steps(jobs, sides[1].launcher.device)))
     with contextlib.ExitStack() as stack:
         base, head = (replace(s, process=stack.enter_context(contextlib.closing(SharedProcess()))) for s in sides)
         cases = [PairedCase(job, (base, head), rules) for job in jobs]
@@ -53,7 +52,7 @@ class _Gate:
 
     def _run_batch(self, batch: Sequence[PairedCase]) -> None:
         deadline = self._rules.deadline
-        steps_to_come = sum(len(each.job.steps) for each in self._cases if not each.is_examined)
+        steps_to_come = sum(len(each.timed_series) for each in self._cases if not each.is_examined)
         for paired in batch:
             if deadline.has_passed:
                 paired.test.is_stopped = True
@@ -64,43 +63,21 @@ class _Gate:
         self._scheduler.run(rule, [each.test for each in batch], after_round=self._end_processes)
         self._explain(batch)
         for paired in batch:
-            is_usable = paired.is_examined and not paired.fault and "gpu_memory" not in paired.lacking
-            if paired.judges_memory and is_usable and not deadline.has_passed:
-                self._measure_memory(paired)
+            series = [each for each in paired.memory_series if each not in paired.lacking]
+            if paired.is_examined and not paired.fault and not deadline.has_passed:
+                paired.memory = measure_memory(paired.sides, paired.case, series, self._rules.threshold)
 
     def _explain(self, cases: Sequence[PairedCase]) -> None:
         """Explain the regressions so far. It follows each batch, so that undecided cases do not use up its time."""
         if not self._rules.explains:
             return
         for paired in cases:
-            for step, estimate in paired.test.estimates.items():
+            for series, estimate in paired.test.estimates.items():
+                step = step_of(paired.case, series)
                 is_due = estimate.verdict == REGRESSED and step not in paired.explanations and not paired.fault
                 if is_due and not self._rules.deadline.has_passed:
                     paired.explanations[step] = explain(paired.sides, paired.case, step, estimate.of_total)
 
-    def _measure_memory(self, paired: PairedCase) -> None:
-        """Measure both sides' peaks. They repeat almost exactly, so only those that differ, or that seem to grow, are
-        taken again."""
-        base: list[Peak] = []
-        head: list[Peak] = []
-        try:
-            for _ in range(MEMORY_REPEATS):
-                for peaks, side in zip((base, head), paired.sides, strict=True):
-                    peaks.append(_peak(side, paired))
-                paired.cold_starts.append([base[-1].cold_start, head[-1].cold_start])
-                verdict = judge_memory([base[0].bytes], [head[0].bytes], self._rules.threshold / 2).verdict
-                if verdict == UNCHANGED and not (base[0].leak or head[0].leak):
-                    break
-            paired.memory = base, head
-        except Fault as fault:
-            paired.memory = fault
-
     def _end_processes(self) -> None:
         for side in self._sides:
             side.end_process()
-
-
-def _peak(side: Target, paired: PairedCase) -> Peak:
-    assert side.launcher.card
-    with side.blamed():
-        return peak_memory(side.launcher, side.launcher.card, paired.case, side.code)

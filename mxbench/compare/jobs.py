@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from ..core.benchmark import Benchmark, Case, Job
 from ..core.errors import UserError
+from ..core.metric import GPU_MEMORY, GPU_TIME, HOST_MEMORY
 from ..executors.executor import Executor
+from ..machine.device import Device
 from ..sampling.launcher import Launcher
 from ..selection.discovery import find_benchmarks
 from ..selection.jobs import Selection, apply_settings, find_benchmarks_and_cases
@@ -20,15 +22,14 @@ def judged_jobs(
     on_cards = bool(base.device.gpu and head.device.gpu)
 
     def is_judged(job: Job) -> bool:
-        benchmark = job.case.benchmark
-        return any(s in benchmark.steps or (s == "gpu_memory" and on_cards and benchmark.uses_gpu) for s in job.series)
+        return bool(judged_series(job, on_cards))
 
     listed = [_list_both(executor, pair, base, head, selection) for pair in launchers]
     everywhere = [benchmark for in_base, in_head in listed for benchmark in (*in_head, *in_base)]
     select(everywhere, selection.size, selection.patterns, strict=True)  # which refuses a pattern that matches nothing
     for pattern in selection.patterns:
         if not any(map(is_judged, matching(everywhere, selection.size, [pattern]))):
-            judged = "warm steps and GPU memory" if on_cards else "warm steps"
+            judged = "warm steps, GPU time and memory" if on_cards else "warm steps and host memory"
             raise UserError(f"The gate judges {judged} here, and {pattern!r} matches none of them.")
     found = []
     for (_, launcher), (in_base, in_head) in zip(launchers, listed, strict=True):
@@ -39,9 +40,19 @@ def judged_jobs(
     return found
 
 
-def count_steps(jobs: Iterable[Job]) -> int:
+def judged_series(job: Job, on_cards: bool) -> list[str]:
+    """List those of a job's series that get a verdict."""
+    benchmark = job.case.benchmark
+    from_the_card = (GPU_TIME, GPU_MEMORY) if on_cards and benchmark.uses_gpu else ()
+    return [series for series in job.series if series in (*benchmark.steps, *from_the_card, HOST_MEMORY)]
+
+
+def count_steps(jobs: Iterable[Job], device: Device) -> int:
     """Count the verdicts on times and values, each of which is a chance of a false alarm."""
-    return sum(len(job.steps) for job in jobs)
+    return sum(
+        len(job.steps) + bool(device.gpu and GPU_TIME in (*job.series, *job.case.benchmark.unasked_series))
+        for job in jobs
+    )
 
 
 def _list_both(

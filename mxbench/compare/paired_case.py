@@ -1,20 +1,22 @@
 """One job of the gate: what both sides can run of it, whether they agree, and its pairs of processes."""
 
 import contextlib
+import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from ..core.benchmark import Case, Job
+from ..core.metric import GPU_MEMORY, GPU_TIME, HOST_MEMORY, MEMORY
 from ..core.reason import Reason
 from ..sampling.failures import held_back
-from ..sampling.memory import Peak
 from ..sampling.process_run import Participant
-from ..sampling.round import may_come_from_sharing
+from ..sampling.round import may_come_from_sharing, take_traces
 from ..sampling.target import Sides, Target
 from ..sampling.workers import Fault
 from ..worker import reaching, session
 from .fairness import differing_data, with_its_own_benchmarks
+from .memory import HOST_NOISE_BYTES, MemoryPairs
 from .outputs import MATCH, NOT_CHECKED, Outputs, compare_outputs
 from .pairs import Turns, alternate, take_turns
 from .results import Explanation
@@ -26,6 +28,7 @@ R = TypeVar("R")
 # On a card, a case whose pairs point to no verdict after this many may have noisy steps, and gets more turns.
 QUICK_PAIRS, STUBBORN_TURNS = 5, 3
 DO_NOT_FIT = "the two sides do not fit on the device together, so whole processes alternated"
+FAIL_TOGETHER = "the two sides fail together and run alone, so whole processes alternated"
 # By the fault that two processes on one device would meet.
 WHY_ALTERNATE = {
     Reason.HOST_MEMORY: DO_NOT_FIT,
@@ -52,14 +55,19 @@ class PairedCase:
         self.is_examined = False
         self.is_alone = False  # it met a fault in shared processes
         self.pairs: list[Turns] = []
+        self.traces: list[Turns] = []  # the pairs of GPU time
+        self._untraced = False  # the latest pair's tracing waits for the end of the round
         self.cold_starts: list[Sequence[float]] = []  # the base's and the head's
-        self.memory: Sequence[Sequence[Peak]] | Fault | None = None  # the base's peaks and the head's
+        self.memory: Mapping[str, MemoryPairs] = {}  # by series
         self.explanations: dict[str, Explanation] = {}  # by step
         shares, direction = (
             (benchmark.framework, benchmark.shared_import),
             job.case.metric(benchmark.main_step).direction,
         )
-        self.test = PairedTest(str(job.case), job.steps, self.run_pair, rules, shares, direction)
+        self.test = PairedTest(
+            str(job.case), self.timed_series, self.run_pair, rules, shares, direction, self._end_pair
+        )
+        self.test.wants_a_fresh_process = "cold_start" in benchmark.series
 
     @property
     def facts(self) -> Mapping[str, str]:
@@ -75,17 +83,40 @@ class PairedCase:
         return Doubt.OTHER_DRAWS if self.outputs.draws_others else None
 
     @property
-    def judges_memory(self) -> bool:
+    def timed_series(self) -> list[str]:
+        """List the series that the sequential test judges."""
+        return [*self.job.steps, *filter(self._has_from_the_card, [GPU_TIME])]
+
+    @property
+    def memory_series(self) -> list[str]:
+        """List the series of memory that are judged. An ordinary benchmark's host memory costs processes of its own, so
+        it is judged where it comes with GPU memory, or where the timed processes give cause."""
+        on_the_card = list(filter(self._has_from_the_card, [GPU_MEMORY]))
+        is_unasked = HOST_MEMORY in self.case.benchmark.unasked_series and (on_the_card or self._head_seems_hungrier)
+        return [*on_the_card, *([HOST_MEMORY] if HOST_MEMORY in self.job.series or is_unasked else [])]
+
+    def _has_from_the_card(self, series: str) -> bool:
         if not all(side.launcher.card for side in self.sides):
             return False
-        has_used_it = any(turns.runs[1].uses_card or turns.runs[0].uses_card for turns in self.pairs)
-        return "gpu_memory" in self.job.series or (has_used_it and "gpu_memory" in self.case.benchmark.unasked_series)
+        has_used_it = any(run.uses_card for turns in self.pairs for run in turns.runs)
+        return series in self.job.series or (has_used_it and series in self.case.benchmark.unasked_series)
+
+    @property
+    def _head_seems_hungrier(self) -> bool:
+        if not (self.pairs and self.case.benchmark.is_timed):
+            return False
+        base, head = (statistics.median(turns.runs[side].host_bytes[1] for turns in self.pairs) for side in (0, 1))
+        grows_alone = sum([run.has_grown for run in turns.runs] == [False, True] for turns in self.pairs)
+        return head - base > max(HOST_NOISE_BYTES, self._rules.threshold * base) or 2 * grows_alone > len(self.pairs)
+
+    def turns_of(self, series: str) -> list[Turns]:
+        return [turns for turns in (*self.pairs, *self.traces) if turns.has(series)]
 
     def examine(self) -> None:
         """Find out, before any timing, which steps both sides can run and whether their outputs agree."""
         self.is_examined, rules = True, self._rules
-        if hint := next(filter(None, (side.launcher.skips(self.case) for side in self.sides)), None):
-            self.lacking = dict.fromkeys(self.job.series, hint)
+        if why := next(filter(None, (side.launcher.why_not(self.case) for side in self.sides)), None):
+            self.lacking = dict.fromkeys(self.job.series, str(why))
         else:
             try:
                 self._check_the_remedy()
@@ -93,7 +124,10 @@ class PairedCase:
                     self._sharing(lambda sides: self._examine(sides, rules.compares_outputs, rules.allow_missing))
             except Fault as fault:
                 self.fault, self.test.is_stopped = fault, True
-        self.test.steps = [step for step in self.job.steps if step not in self.lacking]
+        self._update_the_test()
+
+    def _update_the_test(self) -> None:
+        self.test.steps = [series for series in self.timed_series if series not in self.lacking]
 
     def _check_the_remedy(self) -> None:
         """Fail a head that runs only with a remedy for oneDNN, where the base needs none."""
@@ -158,26 +192,64 @@ class PairedCase:
         if allow_missing:
             self.shut_out = set()
         if (main := self.case.benchmark.main_step) in self.lacking:
-            self.lacking["gpu_memory"] = self.lacking[main]
+            self.lacking |= dict.fromkeys((GPU_TIME, *MEMORY), self.lacking[main])
             for steps in (self.new, self.shut_out):
                 if main in steps:
-                    steps.add("gpu_memory")
+                    steps.update((GPU_TIME, *MEMORY))
             self.case = replace(self.case, benchmark=replace(self.case.benchmark, trains=False))
         return bool(self.lacking)
 
-    def run_pair(self, steps: Sequence[str]) -> Mapping[str, Pair] | None:
+    def run_pair(self, pending: Sequence[str]) -> Mapping[str, Pair] | None:
+        steps = [series for series in pending if series != GPU_TIME]
+        may_come_unasked = not self.pairs and GPU_TIME in self.case.benchmark.unasked_series
+        traces = GPU_TIME in pending or may_come_unasked
+        if not steps and self._keep_their_processes(self.sides):
+            self._untraced = True
+            return {}
         try:
-            turns = self._sharing(lambda sides: self._take_turns(sides, steps))
+            turns = self._together_or_alone(lambda sides: self._take_turns(sides, steps, traces))
         except Fault as fault:
-            if fault.reason in WHY_ALTERNATE and not self.why_alternate:
-                self.why_alternate = WHY_ALTERNATE[fault.reason]
-                return self.run_pair(steps)
             self.fault = fault
             return None
         self.pairs.append(turns)
         if turns.has("cold_start"):
             self.cold_starts.append([turns.sample("cold_start", side).value for side in (0, 1)])
-        return {step: turns.pair(step) for step in steps}
+            self.test.wants_a_fresh_process = False
+        return {step: turns.pair(step) for step in steps} | self._take_in_traces(turns)
+
+    def _together_or_alone(self, take_turns: Callable[[Sides], Turns]) -> Turns:
+        """Take a pair. After a fault that the two processes meet together, try each alone, and go on so if they run.
+        A fault that a further pair does not meet again comes now and then, and is the code's own."""
+        try:
+            return self._sharing(take_turns)
+        except Fault as fault:
+            is_together = self.case.benchmark.is_timed and not self.why_alternate
+            if not is_together or fault.reason == Reason.TIMEOUT:  # a hang is not waited for twice
+                raise
+            if fault.reason not in WHY_ALTERNATE and not _fails(lambda: self._sharing(take_turns)):
+                raise
+            self.why_alternate = WHY_ALTERNATE.get(fault.reason, FAIL_TOGETHER)
+        return self._sharing(take_turns)
+
+    def _keep_their_processes(self, sides: Sides) -> bool:
+        return not (self.is_alone or self.why_alternate) and all(side.keeps_its_process(self.case) for side in sides)
+
+    def _end_pair(self) -> Mapping[str, Pair]:
+        """Trace the case in the round's processes, now that they have timed all their cases."""
+        if not self._untraced:
+            return {}
+        self._untraced = False
+        return self._take_in_traces(Turns.of(take_traces(self._participants(self.sides, [], traces=True))))
+
+    def _take_in_traces(self, turns: Turns) -> dict[str, Pair]:
+        traced = turns.traced(self.case.benchmark.main_step) if GPU_TIME in self.timed_series else None
+        if isinstance(traced, Fault):
+            self.lacking[GPU_TIME] = str(traced)
+        self._update_the_test()
+        if not isinstance(traced, Turns):
+            return {}
+        self.traces.append(traced)
+        return {GPU_TIME: traced.pair(GPU_TIME)}
 
     @property
     def leaves_out_file_pages(self) -> bool:
@@ -188,16 +260,30 @@ class PairedCase:
             return False
         return len({side.launcher.environment.python(benchmark.framework) for side in self.sides}) > 1
 
-    def _take_turns(self, sides: Sides, steps: Sequence[str]) -> Turns:
-        participants = [
-            Participant(side, self.case, steps, [turns.runs[place] for turns in self.pairs])
+    def _participants(self, sides: Sides, steps: Sequence[str], traces: bool) -> list[Participant]:
+        traced = [self.case.benchmark.main_step] if traces else []
+        return [
+            Participant(side, self.case, steps, [turns.runs[place] for turns in self.pairs], traced)
             for place, side in enumerate(sides)
         ]
+
+    def _take_turns(self, sides: Sides, steps: Sequence[str], traces: bool) -> Turns:
+        self._untraced = traces and self._keep_their_processes(sides)
+        participants = self._participants(sides, steps, traces and not self._untraced)
         if self.why_alternate or not self.case.benchmark.is_timed:
             return alternate(participants, self.leaves_out_file_pages)
         is_stubborn = sides[0].launcher.card and len(self.pairs) >= QUICK_PAIRS and not self.test.lacks_only_pairs
         seeks_stalls = not self.pairs or self.pairs[0].saw_a_stall
         return take_turns(participants, STUBBORN_TURNS if is_stubborn else 0, seeks_stalls)
+
+
+def _fails(work: Callable[[], object]) -> bool:
+    with held_back():
+        try:
+            work()
+        except Fault:
+            return True
+    return False
 
 
 def _may_be_a_lack(fault: Fault) -> bool:

@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from ..core.metric import GPU_TIME
 from ..sampling.plan import LONGEST_STALLING_STEP, STALL_STEPS, Plan
 from ..sampling.process_run import Participant, ProcessRun, Sample
 from ..sampling.processes import Process, Processes
-from ..sampling.round import Pacing, take_round, take_round_alone
+from ..sampling.round import Pacing, Round, take_round, take_round_alone
 from ..sampling.slices import SHORTEST_STEP_SECONDS, sliced_turn
+from ..sampling.workers import Fault
 from ..worker import background, neighbours, session, slicing
 from ..worker.runner import Repeat
 from ..worker.timing import steps_in_a_sample
@@ -37,6 +39,19 @@ class Turns:
     order: Sequence[int] = ()  # in which the sides went in every turn; empty where whole processes alternated
     is_pinned: bool = False
 
+    @staticmethod
+    def of(taken: Round) -> "Turns":
+        return Turns(list(taken.runs.values()), taken.order, taken.is_pinned)
+
+    def traced(self, step: str) -> "Turns | Fault | None":
+        """Give the card's busy time in a step as turns of their own, or why there is none, if the step was traced."""
+        runs = []
+        for busy in (run.busy.get(step) for run in self.runs):
+            if not isinstance(busy, Sample):
+                return busy
+            runs.append(ProcessRun(samples={GPU_TIME: busy}))
+        return Turns(runs, self.order)
+
     def sample(self, step: str, side: int) -> Sample:
         return self.runs[side].samples[step]
 
@@ -56,7 +71,8 @@ class Turns:
 
     def pair(self, step: str) -> Pair:
         total = _log_ratio(self.sample(step, 1).mean, self.sample(step, 0).mean)
-        return Pair(self.log_ratio(step), total, self.is_pinned)
+        clocks = self.sample(step, 0).clocks, self.sample(step, 1).clocks
+        return Pair(self.log_ratio(step), total, self.is_pinned, clocks)
 
     @property
     def saw_a_stall(self) -> bool:
@@ -78,8 +94,7 @@ def _log_ratio(a: float, b: float) -> float:
 
 
 def take_turns(participants: Sequence[Participant], fewest_turns: int = 0, seeks_stalls: bool = False) -> Turns:
-    taken = take_round(participants, InTurns(fewest_turns, seeks_stalls))
-    return Turns(list(taken.runs.values()), taken.order, taken.is_pinned)
+    return Turns.of(take_round(participants, InTurns(fewest_turns, seeks_stalls)))
 
 
 def alternate(participants: Sequence[Participant], without_files: bool = False) -> Turns:

@@ -51,6 +51,8 @@ class Explanation:
 
     operators: Sequence[Rise] = ()
     layers: Sequence[Rise] = ()
+    kernels: Sequence[Rise] = ()
+    no_kernels: str | None = None  # why they are not known, on a card
     differences: Sequence[str] = ()  # between the sides' facts
     no_profile: str | None = None  # why there is none, where one was asked for
 
@@ -64,6 +66,8 @@ class Comparison(Explanation, Ratio):
     high: float | None = None
     doubt: Doubt | None = None
     pairs: int = 0
+    base_sm_clock: int | None = None  # in MHz
+    head_sm_clock: int | None = None
     of_total: bool = False  # the ratio is that of the total times
     outputs: str = NOT_CHECKED
     has_no_outputs: bool = False

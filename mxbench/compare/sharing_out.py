@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from ..core.benchmark import Job, label_of, one_of_each_kind
+from ..core.benchmark import Job, label_of, most_cards, one_of_each_kind
 from ..core.privacy import public_text
 from ..executors.executor import Executor
 from ..executors.slot import Slot
 from ..executors.tasks import Done, Effort, Task, deal_out
+from ..sampling.scheduler import grouped
 from ..sampling.target import Sides
 from .findings import undone
 from .gate import CASES_IN_A_BATCH, compare
@@ -30,7 +31,8 @@ def compare_each(executor: Executor, contests: Sequence[Sides], jobs: Sequence[J
         return findings
     for side in (side for sides in contests for side in sides):
         executor.prepare(side.launcher, jobs)
-    its_rules = replace(rules, steps_in_all=max(rules.steps_in_all, count_steps(jobs)) * len(executor.widths))
+    steps = max(rules.steps_in_all, count_steps(jobs, executor.device))
+    its_rules = replace(rules, steps_in_all=steps * len(executor.widths))
     tasks: list[Task[Findings]] = []
     planned: list[tuple[int, Sequence[Job]]] = []
     for machine, width in executor.widths.items():
@@ -39,7 +41,7 @@ def compare_each(executor: Executor, contests: Sequence[Sides], jobs: Sequence[J
         for place, (number, part) in enumerate(its_own):
             turns_left = math.ceil((len(its_own) - place) / width)
             work = partial(_compare, contests[number], part, kinds, its_rules, turns_left)
-            tasks.append(Task(work, label_of(part), len(part), machine))
+            tasks.append(Task(work, label_of(part), len(part), machine, cards=most_cards(part)))
         planned += its_own
     outcomes = dict(executor.run(tasks, Effort(rules.deadline, rules.gates_to_follow, CAVEAT)))
     for place, (number, part) in enumerate(planned):
@@ -56,7 +58,10 @@ def compare_each(executor: Executor, contests: Sequence[Sides], jobs: Sequence[J
 
 def _divide(jobs: Sequence[Job], width: int, is_whole: bool) -> list[Sequence[Job]]:
     """Divide the jobs among tasks. In a single one, an undecided case can use the budget that any other has left."""
-    return [jobs] if is_whole else [*deal_out([[job] for job in jobs], width, CASES_IN_A_BATCH)]
+    if is_whole:
+        return [jobs]
+    by_cards = grouped(jobs, lambda job: job.cards)
+    return [part for alike in by_cards for part in deal_out([[job] for job in alike], width, CASES_IN_A_BATCH)]
 
 
 def _compare(
@@ -73,9 +78,8 @@ def with_sides(
     """Have `work` done where the sides can run those jobs."""
     for side in sides:
         executor.prepare(side.launcher, jobs)
-    return executor.call(
-        Task(partial(_with_sides, sides, one_of_each_kind(jobs), work), label_of(jobs), machine=machine)
-    )
+    whole = partial(_with_sides, sides, one_of_each_kind(jobs), work)
+    return executor.call(Task(whole, label_of(jobs), machine=machine, cards=most_cards(jobs)))
 
 
 def _with_sides(sides: Sides, kinds: Sequence[Job], work: Callable[[Sides], R], slot: Slot) -> R:

@@ -10,8 +10,18 @@ from dataclasses import dataclass, field
 
 from ..core.deadline import Deadline
 from ..core.direction import Direction
+from ..core.metric import GPU_TIME
 from ..sampling.scheduler import Experiment, StoppingRule
-from .verdict import FEWEST_PAIRS, FEWEST_TO_PASS, Doubt, Estimate, Pair, is_on_course_to_pass, judge_step
+from .verdict import (
+    FEWEST_PAIRS,
+    FEWEST_TO_PASS,
+    Doubt,
+    Estimate,
+    Pair,
+    at_the_usual_clocks,
+    is_on_course_to_pass,
+    judge_step,
+)
 
 PAIRS_IN_A_BUDGET = 20  # by default, where the steps are too long for the plain budget to hold as many
 LARGEST_BUDGET_SECONDS = 300.0
@@ -52,13 +62,16 @@ class PairedTest(Experiment):
         rules: Rules,
         shares: Hashable = None,
         direction: Direction = "lower",
+        end_pair: Callable[[], Mapping[str, Pair]] = dict,
     ) -> None:
+        """`end_pair` gives the ratios that a pair can have only at the end of its round."""
         super().__init__(label, shares)
+        self._end_pair, self.wants_a_fresh_process = end_pair, False
         self.steps, self._run_pair, self._rules, self._direction = steps, run_pair, rules, direction
         self._pairs: dict[str, list[Pair]] = {}
         self.estimates: dict[str, Estimate] = {}
         self.is_stopped = False
-        self.lacks_only_pairs = False  # a step points to a verdict, and has too few of them for one
+        self._lacking_only_pairs: set[str] = set()
 
     @property
     def pending(self) -> list[str]:
@@ -76,29 +89,48 @@ class PairedTest(Experiment):
     def budget(self) -> float:
         return self._rules.budget_for(len(self.steps), self.pair_seconds)
 
+    @property
+    def claim_to_a_fresh_process(self) -> int:
+        return self.wants_a_fresh_process
+
+    @property
+    def lacks_only_pairs(self) -> bool:
+        """Tell whether a step points to a verdict, and has too few pairs for one."""
+        return not self._lacking_only_pairs.isdisjoint(self.pending)
+
     def take_round(self) -> None:
         if (pairs := self._run_pair(self.pending)) is None:
             self.is_stopped = True
-            return
-        doubts = []
+        else:
+            self._add(pairs)
+
+    def end_round(self) -> None:
+        if not self.is_stopped:
+            self._add(self._end_pair())
+
+    def _add(self, pairs: Mapping[str, Pair]) -> None:
         for step, pair in pairs.items():
             self._pairs.setdefault(step, []).append(pair)
-            if estimate := self._judge(step):
-                doubts.append(estimate.doubt)
-                if estimate.is_final:
-                    self.estimates[step] = estimate
-        if doubts:
-            on_course = (is_on_course_to_pass(self._pairs[step], self._rules.threshold) for step in self.pending)
-            self.lacks_only_pairs = Doubt.TOO_FEW_PAIRS in doubts or any(on_course)
+            if not (estimate := self._judge(step)):
+                continue
+            self._lacking_only_pairs.discard(step)
+            if estimate.is_final:
+                self.estimates[step] = estimate
+            elif estimate.doubt == Doubt.TOO_FEW_PAIRS or is_on_course_to_pass(self._kept(step), self._rules.threshold):
+                self._lacking_only_pairs.add(step)
 
     def conclude(self) -> None:
         """Give every undecided step an estimate, if it has the fewest pairs."""
         for step in self.pending:
-            if self.count >= FEWEST_PAIRS and (estimate := self._judge(step, last=True)):
+            if len(self._kept(step)) >= FEWEST_PAIRS and (estimate := self._judge(step, last=True)):
                 self.estimates[step] = estimate
 
     def _judge(self, step: str, last: bool = False) -> Estimate | None:
-        return judge_step(self._pairs[step], self._rules.threshold, self._rules.steps_in_all, last, self._direction)
+        direction = "lower" if step == GPU_TIME else self._direction
+        return judge_step(self._kept(step), self._rules.threshold, self._rules.steps_in_all, last, direction)
+
+    def _kept(self, step: str) -> list[Pair]:
+        return at_the_usual_clocks(self._pairs.get(step, []))
 
 
 class SequentialTest(StoppingRule[PairedTest]):

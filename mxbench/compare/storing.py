@@ -57,6 +57,7 @@ def store_verdicts(
             note=row.note or "",
             operators=largest_changes(row.operators),
             layers=largest_changes(row.layers),
+            kernels=largest_changes(row.kernels),
             **{key: getattr(row, key) for key in AS_THEY_ARE},
         )
         for row in rows

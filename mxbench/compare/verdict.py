@@ -12,9 +12,10 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..core.clocks import Clocks, are_at_the_usual, difference
 from ..core.direction import Direction
-from ..sampling.memory import PAGE_BYTES
 from ..store.verdicts import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
+from .student import critical_value
 
 # Successive tests share most of their data, so each can be laxer than an equal share of 5%. test_verdict.py holds
 # these to 5% over all tests, for a true ratio that lies on the threshold.
@@ -74,14 +75,21 @@ class Pair:
     typical: float
     total: float
     is_pinned: bool = False  # the threads were kept on chosen cores
+    clocks: tuple[Clocks | None, Clocks | None] = None, None  # the card's, under the base and under the head
+
+
+def at_the_usual_clocks(pairs: Sequence[Pair]) -> list[Pair]:
+    """Leave out the pairs in which the card's clock favoured one side, as it does not in the others. Each side is held
+    against its own usual clock, since code that draws more power runs at a lower one."""
+    marks = [are_at_the_usual([pair.clocks[side] for pair in pairs]) for side in (0, 1)]
+    kept = [pair for pair, *usual in zip(pairs, *marks, strict=True) if all(usual) or not difference(*pair.clocks)]
+    return kept if len(kept) >= FEWEST_PAIRS else list(pairs)
 
 
 def interval(
     log_ratios: Sequence[float], error_rate: float, trims: bool = True, bias: float = 0
 ) -> tuple[float, float, float]:
     """Give the ratio, and its lower and upper bounds. `bias` is the share of a change by which all pairs may be off."""
-    from scipy.special import stdtrit  # here, since it would be a fifth of every command's start
-
     ordered, n = sorted(log_ratios), len(log_ratios)
     has_ties = len(set(ordered)) < n  # as counts have, whose whole spread may lie in what trimming drops
     cut = int(TRIM * n) if trims and n >= FEWEST_TO_TRIM and not has_ties else 0
@@ -90,7 +98,7 @@ def interval(
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
     mean = sum(winsorised) / n
     error = math.sqrt(sum((x - mean) ** 2 for x in winsorised) / (len(kept) * (len(kept) - 1)))
-    reach = min(float(stdtrit(len(kept) - 1, 1 - error_rate / 2)) * error + bias * abs(centre), 50)
+    reach = min(critical_value(len(kept) - 1, error_rate) * error + bias * abs(centre), 50)
     return math.exp(centre), math.exp(centre - reach), math.exp(centre + reach)
 
 
@@ -165,14 +173,6 @@ def _judge_cost(pairs: Sequence[Pair], threshold: float, cases: int, last: bool)
     if may_stall and typical.verdict != INCONCLUSIVE:
         return replace(total, verdict=INCONCLUSIVE, of_total=True)
     return typical
-
-
-def judge_memory(base: Sequence[int], head: Sequence[int], threshold: float) -> Estimate:
-    """Judge the head's GPU memory against the base's. Peaks repeat almost exactly, so the interval is their whole
-    range. One page is never a change."""
-    low, high = min(head) / max(base), max(head) / min(base)
-    ratio = sorted(head)[len(head) // 2] / sorted(base)[len(base) // 2]
-    return Estimate(ratio, low, high, verdict_of(low, high, max(threshold, PAGE_BYTES / min(*base, *head) + 1e-9)))
 
 
 def verdict_of(low: float, high: float, threshold: float) -> str:

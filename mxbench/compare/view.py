@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ..core.measurement import FAILED
+from ..core.metric import GPU_MEMORY
 from ..core.privacy import printable
 from ..core.units import readable
-from ..profile.view import HEADINGS, NOT_THE_MEASURED, Table, rises
+from ..profile.view import HEADINGS, NO_KERNELS, NOT_THE_MEASURED, Table, rises
 from ..store.private_values import shown_name, shown_note
 from ..subject.public_names import shown_environment
 from .outputs import MATCH
@@ -23,6 +24,10 @@ NOT_THE_JUDGED = NOT_THE_MEASURED.format("judged")
 NO_OUTPUTS = (
     "Only speed and memory are judged: the outputs of ordinary asv benchmarks could not be compared, since they return "
     "none."
+)
+OVER_THE_CONTEXT = (
+    "GPU memory is the rise over a bare context, with autotuning off. Where the framework's own count or another card "
+    "fares worse, it is that figure."
 )
 PAIRING = (
     "The ratio is head over base within pairs of processes that took turns, which cancels the machine's drift. "
@@ -119,6 +124,8 @@ def notes(findings: Findings) -> list[str]:
             lines.append(f"n/a: {skipped.suite}: {shown_note(skipped.note)}")
     if any(case.verdict == INCONCLUSIVE and case.doubt in FOR_MORE_PAIRS for case in findings.cases):
         lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
+    if any(case.benchmark.endswith(f".{GPU_MEMORY}") and case.ratio for case in findings.cases):
+        lines.append(OVER_THE_CONTEXT)
     if any(map(_seems_to_contradict_itself, findings.cases)):
         lines.append(PAIRING)
     return list(dict.fromkeys([*lines, *findings.warnings]))
@@ -146,7 +153,9 @@ def explanation(case: Comparison, title: str = "") -> Why:
     lines = [f"The sides differ in {differences}." if differences else "No recorded fact differs."]
     if case.no_profile:
         lines.append(f"There is no profile: {shown_note(case.no_profile)}.")
-    return Why(title, lines, rises(case.operators, case.layers))
+    if case.no_kernels:
+        lines.append(NO_KERNELS.format(shown_note(case.no_kernels)))
+    return Why(title, lines, rises({kind: getattr(case, kind) for kind in HEADINGS}))
 
 
 def markdown(result: GateResult) -> str:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Callable, ClassVar, Collection, Literal, Mapping, Sequence
 
 from .case_names import Params, case_name, case_names, exact_values, first_distinct, plain_label
-from .metric import METRICS, STEPS, Metric
+from .errors import UserError
+from .metric import ENERGY, GPU_MEMORY, GPU_TIME, HOST_MEMORY, METRICS, STEPS, Metric
 
 ANY_FRAMEWORK = "loaded"  # whichever the benchmark imports
 LARGEST_NUMBER = 2**31 - 1  # that --set may give; MXNet's arrays have no longer side
+MOST_CARDS = 64
 CASE_LISTS = ("small", "full", "checks", "forward_only")
 
 
@@ -57,12 +59,17 @@ class Benchmark:
     trains: bool = True
     # False where the work runs on the CPU whatever the device.
     uses_gpu: bool = True
+    # How many cards a case gets, and the parameter that says so where that differs from case to case.
+    cards: int = 1
+    cards_parameter: str = ""
     # False where a case changes its process in a way that would change the next one's time.
     shares_process: bool = True
     # What follows when a timed step turns out cached, empty, NaN or drifting.
     audit: Literal["fail", "warn", "off"] = "fail"
     # The benchmark whose case with the same parameters does only the matrix products.
     floor: str | None = None
+    # What a step does beyond its floor, where that is one thing. Its share of the step is shown under this name.
+    beyond_floor: str = ""
     # Cases that differ only in these parameters are shown against each other, and so take turns.
     compared_over: Sequence[str] = ()
     # What a reader of the numbers must know. It is printed under them.
@@ -102,16 +109,16 @@ class Benchmark:
     @property
     def series(self) -> list[str]:
         """List the series that can be asked for."""
-        return [*self.steps, "cold_start", "gpu_memory", "energy"]
+        return [*self.steps, "cold_start", GPU_TIME, GPU_MEMORY, HOST_MEMORY, ENERGY]
 
     @property
     def unasked_series(self) -> list[str]:
-        """List the series that come with the others where a case turns out to use the card."""
+        """List the series that come with the others where a case turns out to use the card, or to leak."""
         return []
 
     @property
     def main_step(self) -> str:
-        """Name the step whose cold start, memory and energy are measured."""
+        """Name the step whose cold start, GPU time, memory and energy are measured."""
         return self.steps[-1]
 
     @property
@@ -149,7 +156,15 @@ class Benchmark:
 
     def case(self, params: Params) -> Case:
         lacks_backward = any(values.items() <= params.items() for values in self.forward_only)
-        return Case(replace(self, trains=False) if lacks_backward else self, params)
+        return Case((replace(self, trains=False) if lacks_backward else self).with_cards_of(params), params)
+
+    def with_cards_of(self, params: Params) -> Benchmark:
+        """Give the benchmark with the number of cards that a case's parameter asks for."""
+        return (
+            replace(self, cards=_count_of_cards(self.name, params.get(self.cards_parameter)))
+            if self.cards_parameter
+            else self
+        )
 
     def cases(self, size: str) -> list[Case]:
         """List the cases of a size. Each has the same name at every size."""
@@ -199,6 +214,22 @@ class Benchmark:
             "params": [[repr(case.label) for case in self.cases("full") if series in case.benchmark.series]],
             "code": self.name,
         }
+
+
+def declared_cards(name: str, declared: object, param_names: Collection[str]) -> dict[str, Any]:
+    """Turn a benchmark's attribute `cards`, a number or the name of a parameter, into fields of a `Benchmark`."""
+    if isinstance(declared, str) and declared in param_names:
+        return {"cards_parameter": declared}
+    return {"cards": _count_of_cards(name, declared)}
+
+
+def _count_of_cards(name: str, value: object) -> int:
+    if type(value) is not int or not 1 <= value <= MOST_CARDS:
+        raise UserError(
+            f"The cards of {name} must be a whole number from 1 to {MOST_CARDS}, or the name of a parameter that "
+            f"holds one, and not {value!r}."
+        )
+    return value
 
 
 @dataclass(frozen=True)
@@ -298,9 +329,17 @@ class Job:
         """List the wanted series that are sampled in a warm process."""
         return [step for step in self.case.benchmark.steps if step in self.series]
 
+    @property
+    def cards(self) -> int:
+        return self.case.benchmark.cards if self.case.benchmark.uses_gpu else 1
+
 
 def label_of(jobs: Sequence[Job]) -> str:
     return str(jobs[0].case) + (f" and {len(jobs) - 1} more" if jobs[1:] else "")
+
+
+def most_cards(jobs: Sequence[Job]) -> int:
+    return max((job.cards for job in jobs), default=1)
 
 
 def one_of_each_kind(jobs: Sequence[Job]) -> list[Job]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .clocks import Clocks
 from .reason import Reason
 
 OK = "ok"
@@ -43,7 +44,11 @@ class Measurement:
     processes: int | None = None  # how many it rests on
     # The "flops" and "bytes" a second that the device reached in a large product and a large copy
     peaks: Mapping[str, float] = field(default_factory=dict)
-    queueing: float | None = None  # the share of a step in which Python queued work
+    # The share of a step in which the card was idle, or on the CPU that in which Python queued work
+    queueing: float | None = None
+    clocks: Clocks | None = None  # the card's, during the timing
+    by_card: Sequence[int] = ()  # GPU memory on each, where there are several
+    allocated: int | None = None  # the framework's own figure for GPU memory
     higher_is_better: bool | None = None  # as the benchmark declared it
     reason: Reason | None = None  # why there is no value, where that is known
     is_disturbed: bool = False  # one of the warnings is a `Disturbance`
@@ -99,7 +104,9 @@ def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str
 
 def settings_of(facts: Mapping[str, str]) -> str:
     """List the facts that the user sets through variables."""
-    return " ".join(f"{key}={facts[key]}" for key in sorted(facts) if key.isupper() or key in ("threads", "tf32"))
+    return " ".join(
+        f"{key}={facts[key]}" for key in sorted(facts) if key.isupper() or key in ("threads", "tf32", "cache")
+    )
 
 
 def summarise(samples: Sequence[float]) -> dict[str, Any]:

@@ -21,6 +21,8 @@ class Metric:
         return direction_of(self.unit, self.higher_is_better)
 
 
+GPU_TIME, GPU_MEMORY, HOST_MEMORY, ENERGY = "gpu_time", "gpu_memory", "host_memory", "energy"
+
 # Raise a version when a change to the instrument changes what that series means.
 METRICS = {
     metric.name: metric
@@ -28,9 +30,12 @@ METRICS = {
         Metric("forward", "seconds", "1"),
         Metric("forward_backward", "seconds", "1"),
         Metric("cold_start", "seconds", "1"),
-        Metric("gpu_memory", "bytes", "2"),
-        Metric("energy", "joules", "1"),
+        Metric(GPU_TIME, "seconds", "1"),
+        Metric(GPU_MEMORY, "bytes", "2"),
+        Metric(HOST_MEMORY, "bytes", "1"),
+        Metric(ENERGY, "joules", "2"),
     )
 }
 STEPS = ("forward", "forward_backward")  # the series that are timed in a warm process
-FROM_THE_CARD = ("gpu_memory", "energy")  # the series that NVML gives
+FROM_THE_CARD = (GPU_TIME, GPU_MEMORY, ENERGY)  # the series that the CPU lacks
+MEMORY = (GPU_MEMORY, HOST_MEMORY)

@@ -6,9 +6,9 @@ import itertools
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, ClassVar, Mapping, Sequence
 
-from .benchmark import ANY_FRAMEWORK, LARGEST_NUMBER, Benchmark, Case, SetupCache, told_apart
+from .benchmark import ANY_FRAMEWORK, LARGEST_NUMBER, Benchmark, Case, SetupCache, declared_cards, told_apart
 from .case_names import Params, value_of
-from .metric import Metric
+from .metric import GPU_TIME, MEMORY, Metric
 from .parameters import portable
 
 TIME, VALUE = "time", "value"  # its one series: what time_* and timeraw_* give, and what the other kinds do
@@ -45,6 +45,7 @@ class OrdinaryBenchmark(Benchmark):
             entry=entry,
             module=module,
             step=TIME if is_timed else VALUE,
+            **declared_cards(entry["name"], entry.get("cards", 1), entry["param_names"]),
         )
 
     @property
@@ -57,8 +58,10 @@ class OrdinaryBenchmark(Benchmark):
 
     @property
     def unasked_series(self) -> list[str]:
-        """List GPU memory, except for a timeraw_*, whose interpreters' memory is gone when they end."""
-        return [] if self.name.rpartition(".")[2].lower().startswith("timeraw") else ["gpu_memory"]
+        """List memory and GPU time. A timeraw_* has neither, since its work is done in other interpreters."""
+        if self.name.rpartition(".")[2].lower().startswith("timeraw"):
+            return []
+        return [GPU_TIME, *MEMORY] if self.is_timed else list(MEMORY)
 
     @property
     def is_timed(self) -> bool:
@@ -93,7 +96,8 @@ class OrdinaryBenchmark(Benchmark):
 
     def cases(self, size: str) -> list[Case]:
         names, combinations = self.entry["param_names"], itertools.product(*self.entry["params"])
-        return told_apart([Case(self, dict(zip(names, map(value_of, axes))), axes) for axes in combinations])
+        listed = [(dict(zip(names, map(value_of, axes))), axes) for axes in combinations]
+        return told_apart([Case(self.with_cards_of(params), params, axes) for params, axes in listed])
 
     def changed(self, case: Case, values: Params) -> Case:
         def spelled(name: str) -> str:
@@ -101,7 +105,8 @@ class OrdinaryBenchmark(Benchmark):
             return next((text for text in self._axis(name) if repr(value_of(text)) == wanted), wanted)
 
         reprs = tuple(spelled(name) if name in values else own for name, own in zip(case.params, case.axes))
-        return Case(self, {**case.params, **values}, reprs, is_one_off=True)
+        params = {**case.params, **values}
+        return Case(self.with_cards_of(params), params, reprs, is_one_off=True)
 
     def limit(self, name: str) -> int | Sequence[str] | None:
         """List the values of a parameter that holds objects, since no other object can be typed."""

@@ -8,7 +8,8 @@ class Reason(str, enum.Enum):
 
     UNSUPPORTED = "unsupported"  # the device or the build lacks something, or the benchmark skips the case
     MISSING = "missing"  # the commit lacks a module, an argument or a step
-    UNREADABLE = "unreadable"  # NVML gave no usable reading this time, as when another process used the card
+    UNREADABLE = "unreadable"  # NVML or CUPTI gave no usable reading this time, as beside another process
+    TOO_FEW_CARDS = "too_few_cards"
     OUT_OF_TIME = "out_of_time"  # --max-time left no time for it
     NO_BUILD = "no_build"  # the commit does not build
     INPUT = "input"  # the user's input or environment is at fault
@@ -21,7 +22,12 @@ class Reason(str, enum.Enum):
     @property
     def is_not_available(self) -> bool:
         """Tell whether the case is n/a, where nothing went wrong, as opposed to failed."""
-        return self in (Reason.UNSUPPORTED, Reason.MISSING, Reason.UNREADABLE, Reason.OUT_OF_TIME)
+        return self in (Reason.UNSUPPORTED, Reason.MISSING, Reason.OUT_OF_TIME) or self.may_pass
+
+    @property
+    def may_pass(self) -> bool:
+        """Tell whether the same code may give a number on the same machine next time."""
+        return self in (Reason.UNREADABLE, Reason.TOO_FEW_CARDS)
 
     @property
     def is_lack_of_memory(self) -> bool:

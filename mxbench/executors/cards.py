@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -74,13 +74,13 @@ class _Process:
         self.channel = Connection(ours.detach())
         self.channel.send((self.share, Path.cwd(), console.log.level))
 
-    def give(self, place: int, task: Task) -> None:
+    def give(self, place: int, task: Task, cpus: Collection[int]) -> None:
         if self._process.poll() is not None:
             self.reap()
             self.start()
         self.task = place
         with contextlib.suppress(OSError):  # its death shows when its answer is due
-            self.channel.send(task.work)
+            self.channel.send((task.work, cpus))
 
     def interrupt(self) -> None:
         self._process.terminate()
@@ -168,16 +168,21 @@ class Cards(Executor):
             yield place, Undone(next(p.why_unusable for p in self._processes if p.share.name == tasks[place].machine))
 
     def _hand_out(self, tasks: Sequence[Task], waiting: list[int], progress: Progress) -> None:
-        """Give each free card a task. Within a stage its own come first, since no other card can take them."""
+        """Give each free card a task. Within a stage its own come first, since no other card can take them. One that
+        wants several cards comes last, and runs alone with all the cores."""
         for process in (process for process in self._usable() if process.task is None):
+            running = [tasks[other.task] for other in self._processes if other.task is not None]
             others = {other.share.card for other in self._usable() if other is not process}
             suitable = [
                 i for i in waiting if tasks[i].machine in (process.share.name, "") and tasks[i].card not in others
             ]
             if suitable:
-                place = min(suitable, key=lambda i: (tasks[i].stage, not tasks[i].card))
+                place = min(suitable, key=lambda i: (tasks[i].stage, tasks[i].cards > 1, not tasks[i].card))
+                if running and any(task.cards > 1 for task in (*running, tasks[place])):
+                    continue
                 waiting.remove(place)
-                process.give(place, tasks[place])
+                owners = self._shares if tasks[place].cards > 1 else [process.share]
+                process.give(place, tasks[place], [cpu for share in owners for cpu in share.cpus])
                 progress.begin(place, f"on {process.share}")
 
     def _receive(self, process: _Process, place: int, progress: Progress) -> Done | None:

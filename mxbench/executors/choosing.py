@@ -103,6 +103,12 @@ def _shares(devices: Sequence[Device], name: str | None, threads: int) -> list[S
     if has_one_core:
         console.warn(ONE_CORE)
     return [
-        Share(replace(device, has_one_core=has_one_core), describe_machine(device, name, is_one_of_many=True), cpus)
+        Share(_among(device, devices, has_one_core), describe_machine(device, name, is_one_of_many=True), cpus)
         for device, cpus in zip(devices, shares, strict=True)
     ]
+
+
+def _among(device: Device, held: Sequence[Device], has_one_core: bool) -> Device:
+    """Let a device borrow only cards that the executor holds."""
+    spare = tuple(gpu for other in held if other != device for gpu in other.gpus)
+    return replace(device, has_one_core=has_one_core, spare=spare, holds_spare=True)

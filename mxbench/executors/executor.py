@@ -13,7 +13,7 @@ from ..core.deadline import Deadline
 from ..core.errors import OutOfTime, UserError
 from ..machine.device import Device
 from ..sampling.launcher import Launcher
-from ..sampling.settings import check_asked
+from ..sampling.settings import check_asked, check_cache
 from ..sampling.target import Target
 from ..subject.environments import Environment
 from .progress import Progress
@@ -82,6 +82,7 @@ class Executor(abc.ABC):
         own = environment.for_run(self._run_number)
         launcher = Launcher(environment.project, device or self.device, own, overrides, timeout)
         check_asked(launcher.asked, launcher.device)
+        check_cache(launcher.environ, launcher.device)
         return self._open.enter_context(launcher)
 
     def prepare(self, launcher: Launcher, jobs: Sequence[Job]) -> None:

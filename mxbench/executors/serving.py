@@ -38,7 +38,9 @@ def serve(channel: Connection) -> None:
     with contextlib.closing(RemoteSlot(share.device, share.machine)) as slot:
         slot.report = channel.send
         while True:
-            channel.send(_attempt(channel.recv(), slot))
+            work, cpus = channel.recv()
+            os.sched_setaffinity(0, cpus)
+            channel.send(_attempt(work, slot))
 
 
 def do_job(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..core.benchmark import Job
 from ..machine.device import Device
-from ..machine.nvml import NEIGHBOUR, Card
+from ..machine.nvml import card_of
 from ..sampling.launcher import Launcher
 from ..sampling.scheduler import Outlook
 from ..sampling.target import Target
@@ -54,5 +54,8 @@ class RemoteSlot(Slot):
 
 
 def standing_warnings(device: Device) -> set[str]:
-    """Look for a load on the card that NVML does not list. Call it before any work of ours starts there."""
-    return {NEIGHBOUR} if device.gpu and Card(device.gpu).has_unlisted_load() else set()
+    """Survey the cards, and warn of a load on the first that NVML does not list. Call it before any work of ours
+    starts there."""
+    for gpu in device.spare:
+        card_of(gpu).survey(waits=False)
+    return card_of(device.gpu).survey() if device.gpu else set()

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import logging
 import os
 import pickle
@@ -61,6 +62,7 @@ class _Job:
 
     handle: Any  # submitit's
     has_additions: bool  # to the user's options
+    cards: int  # that it has asked for
     submitted: float = field(default_factory=time.monotonic)
     state: State = field(default_factory=lambda: State("PENDING", "None"))
     node: str = ""
@@ -165,13 +167,15 @@ class Slurm(Executor):
             raise work.error
 
     def _submit(self, work: _Work) -> None:
-        places = work.waiting[: self._request.jobs - len(work.jobs)]
-        if not places or not work.wants_jobs:
+        if not work.wants_jobs or len(work.jobs) >= self._request.jobs:
             return
+        cards = work.tasks[work.waiting[0]].cards
+        alike = itertools.takewhile(lambda place: work.tasks[place].cards == cards, work.waiting)
+        places = list(alike)[: self._request.jobs - len(work.jobs)]
         job = partial(do_job, self._request.kind, self._machine, Path.cwd(), console.log.level)
-        handles = self._submitter.submit(job, [work.tasks[place].work for place in places], bool(work.jobs))
+        handles = self._submitter.submit(job, [work.tasks[place].work for place in places], bool(work.jobs), cards)
         for handle in handles:
-            work.jobs[work.waiting.pop(0)] = _Job(handle, self._submitter.has_additions)
+            work.jobs[work.waiting.pop(0)] = _Job(handle, self._submitter.has_additions, self._submitter.granted(cards))
         if handles:
             what = work.tasks[places[0]].label if len(handles) == 1 else f"{len(handles)} pieces of work"
             console.say(f"{what}: submitted as job {handles[0].job_id.partition('_')[0]}.")
@@ -202,11 +206,15 @@ class Slurm(Executor):
                     self._explain_waiting(job, is_alone=not any(each.has_begun for each in work.jobs.values()))
 
     def _withdraw(self, work: _Work, place: int) -> None:
-        """Cancel a job that would never start. If our own additions may be the cause, submit it without them."""
+        """Cancel a job that would never start. If our own additions or its further cards may be the cause, submit it
+        without them."""
         job = work.jobs.pop(place)
         self._queue.cancel(job.id)
         if job.has_additions:
             self._submitter.drop_additions()
+            work.waiting.insert(0, place)
+        elif job.cards > 1:
+            self._submitter.lacks(job.cards)
             work.waiting.insert(0, place)
         else:
             work.fail(UserError(f"Slurm would never start the jobs: {job.state.reason}. Change the --slurm options."))

@@ -2,7 +2,9 @@
 
 import contextlib
 import io
+import math
 import os
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -24,7 +26,8 @@ LONGEST_PAUSE_SECONDS = 60
 
 
 class Submitter:
-    """It adds to the user's options only the nodes to avoid and more memory, and drops both if Slurm objects."""
+    """It adds to the user's options only the nodes to avoid, more memory and further cards, and drops each if Slurm
+    objects. A case that does not get its cards finds that out in its job, and is n/a."""
 
     def __init__(self, submitit: Any, folder: Path, queue: Queue, flags: Mapping[str, object]) -> None:
         self._submitit, self._folder, self._queue, self._flags = submitit, folder, queue, dict(flags)
@@ -35,6 +38,7 @@ class Submitter:
             os.environ.pop(_variable(name), None)  # sbatch puts its variables before the options in a script
         self._avoided: list[str] = []
         self._megabytes = 0
+        self._too_many_cards = math.inf if "gres" in flags else 1
         self._patience = FIRST_PATIENCE_SECONDS
         self._refused_since: float | None = None
         self._due = 0.0
@@ -48,6 +52,14 @@ class Submitter:
 
     def drop_additions(self) -> None:
         self._avoided, self._megabytes = [], 0
+
+    def granted(self, cards: int) -> int:
+        """Give the cards that a job which wants so many asks for."""
+        return cards if cards < self._too_many_cards else 1
+
+    def lacks(self, cards: int) -> None:
+        """Note that the cluster gives no job so many cards."""
+        self._too_many_cards = min(self._too_many_cards, cards)
 
     def avoid(self, node: str) -> None:
         """Keep later jobs off a node. A broken one fails fast and is always free, so it would take most of them."""
@@ -64,7 +76,7 @@ class Submitter:
         """End the pause after a refusal, since one of our jobs has left the queue."""
         self._refused_since, self._due = None, 0.0
 
-    def submit(self, job: Callable, works: Sequence[object], has_jobs: bool) -> list[Any]:
+    def submit(self, job: Callable, works: Sequence[object], has_jobs: bool, cards: int = 1) -> list[Any]:
         """Submit as many of the first `works` as Slurm takes now, which may be none, and return submitit's jobs.
 
         A limit on a user's jobs, a controller that is down and a wrong option all make sbatch exit 1. They are told
@@ -72,16 +84,20 @@ class Submitter:
         if time.monotonic() < self._due:
             return []
         counts = [len(works) >> halvings for halvings in range(len(works).bit_length())]
-        tries = [(count, self._avoided, self._megabytes) for count in counts]
-        tries += [(1, [], self._megabytes)] if self._avoided else []
-        tries += [(1, [], 0)] if self._megabytes else []
-        for count, avoided, megabytes in tries:
+        cards = self.granted(cards)
+        tries = [(count, self._avoided, self._megabytes, cards) for count in counts]
+        tries += [(1, [], self._megabytes, cards)] if self._avoided else []
+        tries += [(1, [], 0, cards)] if self._megabytes else []
+        tries += [(1, [], 0, 1)] if cards > 1 and not has_jobs else []  # beside others, a limit may be the cause
+        for count, avoided, megabytes, asked in tries:
             try:
-                jobs = self._sbatch(job, works[:count], avoided, megabytes)
+                jobs = self._sbatch(job, works[:count], avoided, megabytes, asked)
             except self._submitit.core.utils.FailedJobError as error:
                 refusal = str(error).strip()
                 continue
             self._avoided, self._megabytes = avoided, megabytes
+            if asked < cards:
+                self.lacks(cards)
             self._patience, self._refused_since = PATIENCE_SECONDS, None
             self._queue.expect_changes()
             return jobs
@@ -99,8 +115,13 @@ class Submitter:
             raise UserError(f"Slurm refused the jobs: {refusal}")
         self._due = now + min(1 + now - self._refused_since, LONGEST_PAUSE_SECONDS)
 
-    def _sbatch(self, job: Callable, works: Sequence[object], avoided: Sequence[str], megabytes: int) -> list[Any]:
+    def _sbatch(
+        self, job: Callable, works: Sequence[object], avoided: Sequence[str], megabytes: int, cards: int
+    ) -> list[Any]:
         flags = dict(self._flags)
+        if cards > 1:  # a thread of the framework serves each
+            flags["gres"] = re.sub(r"(^|,)(gpu(:[^,]+?)??)(:1)?(?=,|$)", rf"\1\2:{cards}", str(flags["gres"]))
+            flags["cpus-per-task"] = int(str(flags["cpus-per-task"])) + cards - 1
         if avoided:
             flags["exclude"] = ",".join([*([str(flags["exclude"])] if "exclude" in flags else []), *avoided])
         if megabytes:

@@ -23,6 +23,7 @@ class Task(Generic[R]):
     machine: str = ""  # that must do it
     card: str = ""  # by its short id, likewise
     stage: int = 0  # the tasks of a lower one are begun first
+    cards: int = 1  # that its cases want at once
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..core import clocks
 from ..core.measurement import CARD, differences
 from .levels import LARGE, Shift, find_shifts, size_of
 from .series import Key, Point
@@ -52,6 +53,8 @@ def conditions_changed(before: Point, after: Point) -> list[str]:
     changed = differences(before.facts, after.facts) if differ else []
     if before.note != after.note and None not in (before.value, after.value):
         changed.append("how it was measured")
+    if clocks.difference(before.clocks, after.clocks):  # with no figures, which differ from case to case
+        changed.append("the card's clock")
     return changed
 
 

@@ -133,6 +133,7 @@ def _point(commit: str, measurement: Measurement, is_replaced: bool, series: Ser
         span=(min(samples), max(samples)) if samples and (measurement.processes or 0) >= POOLED else None,
         is_disturbed=measurement.is_disturbed,
         measured_at=measurement.measured_at,
+        clocks=measurement.clocks,
     )
 
 

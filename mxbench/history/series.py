@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ..core.clocks import Clocks
 from ..core.direction import Direction
 from ..store.verdicts import Verdict
 from .branches import Branch
 
-ROUGH = (".cold_start", ".energy")  # series that rest on few processes, and that the gate does not judge
+ROUGH = (".cold_start", ".energy")  # series whose readings rest on few processes, and that the gate does not judge
 
 Key = tuple[str, str, str]  # a series' benchmark, case and version
 
@@ -31,6 +32,7 @@ class Point(NamedTuple):
     span: tuple[float, float] | None  # the least and greatest sample, where those of two runs or groups are pooled
     is_disturbed: bool
     measured_at: int | None
+    clocks: Clocks | None = None
 
 
 @dataclass(eq=False)

@@ -6,8 +6,8 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..core.errors import UserError
@@ -39,6 +39,19 @@ class Device:
     gpu: Gpu | None
     why_cpu: str = ""  # set where `auto` found no card
     has_one_core: bool = False  # of the host's, where it shares them with other cards or jobs
+    further: tuple[Gpu, ...] = ()  # the cards that a process sees besides the first
+    # Those that a benchmark which asks for several may be given, and whether an executor holds their locks already
+    spare: Sequence[Gpu] = field(default=(), compare=False, repr=False)
+    holds_spare: bool = field(default=False, compare=False, repr=False)
+
+    @property
+    def gpus(self) -> list[Gpu]:
+        return [self.gpu, *self.further] if self.gpu else []
+
+    def with_cards(self, count: int) -> "Device":
+        """Give the device with so many cards, or with as many as it can have. Equal cards are taken first."""
+        spare = sorted(self.spare, key=lambda each: each.name != str(self))
+        return replace(self, further=tuple(spare[: count - 1]), has_one_core=self.has_one_core and not self.holds_spare)
 
     @property
     def kind(self) -> str:
@@ -89,7 +102,11 @@ def choose_devices(request: str | None = None, environ: Mapping[str, str] = os.e
     if len(set(indices)) < len(indices):
         raise UserError(f"{request} names a card twice.")
     visible = environ.get("CUDA_VISIBLE_DEVICES")
-    return [Device(Gpu(**cards[i], visible_as=visible.split(",")[i].strip() if visible else str(i))) for i in indices]
+    gpus = [
+        Gpu(**card, visible_as=visible.split(",")[i].strip() if visible else str(i)) for i, card in enumerate(cards)
+    ]
+    allowed = indices if ":" in request else range(len(gpus))
+    return [Device(gpus[i], spare=tuple(gpus[other] for other in allowed if other != i)) for i in indices]
 
 
 def choose_size(request: str | None, device: Device) -> str:

@@ -80,17 +80,21 @@ def _in_cache(cache: Path, name: str) -> Path:
 def hold(path: Path, what: str, quiet_seconds: float = 0) -> Iterator[None]:
     """Hold a lock, and say what is being waited for once the wait has lasted `quiet_seconds`."""
     lock = lock_at(path)
-    is_a_file = isinstance(lock, SoftFileLock)
-    try:
-        lock.acquire(timeout=max(quiet_seconds, CLEARING_SECONDS if is_a_file else 0))
-    except Timeout:
-        remedy = f" If that run was killed on another host, delete {path}." if is_a_file else ""
-        console.say(f"Another mxbench or asv run holds {what}. Waiting for it; Ctrl-C gives up.{remedy}")
-        lock.acquire(poll_interval=0.5)
+    _acquire(lock, what, quiet_seconds)
     try:
         yield
     finally:
         lock.release()
+
+
+def _acquire(lock: BaseFileLock, what: str, quiet_seconds: float = 0) -> None:
+    is_a_file = isinstance(lock, SoftFileLock)
+    try:
+        lock.acquire(timeout=max(quiet_seconds, CLEARING_SECONDS if is_a_file else 0))
+    except Timeout:
+        remedy = f" If that run was killed on another host, delete {lock.lock_file}." if is_a_file else ""
+        console.say(f"Another mxbench or asv run holds {what}. Waiting for it; Ctrl-C gives up.{remedy}")
+        lock.acquire(poll_interval=0.5)
 
 
 @contextlib.contextmanager
@@ -121,8 +125,29 @@ def share_checkout(cache: Path) -> Iterator[int]:
 
 
 def hold_card(uuid: str) -> contextlib.AbstractContextManager[None]:
-    # Not TMPDIR: schedulers give each job its own.
-    return hold(Path("/tmp") / f"mxbench-{uuid}.lock", "this card")
+    return hold(_of_card(uuid), "this card")
+
+
+def _of_card(uuid: str) -> Path:
+    return Path("/tmp") / f"mxbench-{uuid}.lock"  # not TMPDIR: schedulers give each job its own
+
+
+@contextlib.contextmanager
+def hold_further_cards(device: Device) -> Iterator[None]:
+    """Hold the cards that a device has besides its first, which is held already. Cards are taken in the order of their
+    UUIDs, so the first is let go while one before it is being waited for."""
+    with contextlib.ExitStack() as stack:
+        for gpu in sorted(() if device.holds_spare else device.further, key=lambda each: each.uuid):
+            lock, first = lock_at(_of_card(gpu.uuid)), lock_at(_of_card(device.gpus[0].uuid))
+            try:
+                stack.enter_context(take_if_free(lock))
+            except Timeout:
+                if lets_go := first.is_locked and gpu.uuid < device.gpus[0].uuid:
+                    first.release()
+                stack.enter_context(hold(_of_card(gpu.uuid), "a further card that this case needs"))
+                if lets_go:
+                    _acquire(first, "this card")
+        yield
 
 
 @contextlib.contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..core import console
+from ..core.reason import Reason
+from ..machine.nvml import Card
 from ..sampling.failures import held_back
 from ..sampling.workers import Fault
 from ..worker import session
@@ -11,6 +13,7 @@ from .variant import Variant
 
 CLOSE_ENOUGH = 1.02
 STEPS_IN_A_TRIAL = 3  # a pool can still grow in the second
+FULL = 0.97  # of the card's memory
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ def find_largest(variant: Variant, start: int) -> Limit:
         try:
             with variant.built(batch) as worker:
                 worker.call(session.sample, variant.step, count=STEPS_IN_A_TRIAL)
+                _refuse_to_spill(variant.launcher.card)
         except Fault as fault:
             console.say(f"{variant.case(batch)} does not run.")
             return str(fault).rstrip(".")
@@ -55,3 +59,12 @@ def find_largest(variant: Variant, start: int) -> Limit:
         return None
 
     return search(start, why_not)
+
+
+def _refuse_to_spill(card: Card | None) -> None:
+    """Under WSL2 no allocation fails when the card is full: the driver goes on in host memory, many times slower. That
+    driver is the one which gives no figure for a process's memory."""
+    if card and None in (card.all_processes() or {}).values():
+        used, total = card.used_bytes(), card.total_bytes()
+        if used and total and used >= FULL * total:
+            raise Fault(Reason.GPU_MEMORY, "it fills the card, and this driver would go on in host memory")

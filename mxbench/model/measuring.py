@@ -8,10 +8,12 @@ from typing import Any
 from ..compare.verdict import interval
 from ..core import console
 from ..core.benchmark import Job
+from ..core.metric import ENERGY, GPU_TIME, MEMORY
 from ..sampling.plan import Plan
 from ..sampling.precision import sample_to_precision
-from ..sampling.sampler import FEWEST_PROCESSES, Measured, Sampler
+from ..sampling.sampler import Measured, Sampler
 from ..sampling.scheduler import grouped
+from ..sampling.summary import FEWEST_PROCESSES
 from .largest_batch import Limit
 from .variant import Variant
 
@@ -21,7 +23,7 @@ ERROR_RATE = 0.05
 def measure(runs: Sequence[tuple[Variant, int]]) -> list[Sampler]:
     samplers = []
     for variant, batch in runs:
-        job = Job(variant.case(batch), [variant.step, "cold_start", "gpu_memory", "energy"])
+        job = Job(variant.case(batch), [variant.step, "cold_start", GPU_TIME, *MEMORY, ENERGY])
         samplers.append(Sampler(variant.target, job, Plan(single_steps=True)))
     with console.progress(FEWEST_PROCESSES) as start:
         begun = 0

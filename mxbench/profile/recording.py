@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core.benchmark import Case
+from ..sampling.failures import held_back
 from ..sampling.process_run import Participant
 from ..sampling.processes import Processes
 from ..sampling.round import Pacing, take_round
 from ..sampling.target import Target
+from ..sampling.tracing import as_untraced
+from ..sampling.workers import Fault
 from ..worker import profiling
 from ..worker.profiling import ProfiledStep
 
@@ -26,10 +29,12 @@ class Recording:
 
     steps: list[ProfiledStep] = field(default_factory=list)
     by_layer: list[ProfiledStep] = field(default_factory=list)
+    no_kernels: str | None = None  # why the kernels are not known, on a card
 
     def extend(self, other: "Recording") -> None:
         self.steps += other.steps
         self.by_layer += other.by_layer
+        self.no_kernels = self.no_kernels or other.no_kernels
 
 
 class _Profiling(Pacing):
@@ -37,12 +42,14 @@ class _Profiling(Pacing):
 
     audits = False
 
-    def __init__(self, fewest: int) -> None:
-        self._fewest = fewest
+    def __init__(self, fewest: int, traces: bool) -> None:
+        self._fewest, self._traces = fewest, traces
+        self.has_traced = False
         self.recordings: list[Recording] = []
 
     def sample(self, processes: Processes, step: str) -> None:
-        processes.each(lambda process: process.call(profiling.start))
+        self.has_traced = self._traces and processes.use_a_card
+        processes.each(lambda process: process.call(profiling.start, self.has_traced))
         plain = _take_steps(processes, step, self._fewest)
         if any(processes.each(lambda process: process.call(profiling.watch_layers))):
             _take_steps(processes, step, FEWEST_STEPS)
@@ -61,11 +68,19 @@ def _take_steps(processes: Processes, step: str, fewest: int) -> int:
 
 
 def record(targets: Sequence[Target], case: Case, step: str, fewest: int = FEWEST_STEPS) -> list[Recording]:
-    """Profile a step in one fresh process for each target."""
-    participants, pacing = [], _Profiling(fewest)
+    """Profile a step in one fresh process for each target. If tracing its kernels fails, it is profiled without."""
+    participants, pacing = [], _Profiling(fewest, traces=True)
     for target in targets:
         launcher = target.launcher.for_benchmark(case.benchmark)
         unbundled = replace(target.alone(), launcher=launcher.variant(launcher.device, UNBUNDLED))
         participants.append(Participant(unbundled, case, [step]))
-    take_round(participants, pacing)
-    return pacing.recordings
+    with held_back():
+        try:
+            take_round(participants, pacing)
+            return pacing.recordings
+        except Fault as fault:
+            if not pacing.has_traced:
+                raise
+            why = str(as_untraced(fault))
+    take_round(participants, pacing := _Profiling(fewest, traces=False))
+    return [replace(recording, no_kernels=why) for recording in pacing.recordings]

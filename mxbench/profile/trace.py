@@ -22,6 +22,7 @@ def _events(recording: Recording, first_thread: int) -> Iterator[dict[str, Any]]
     tracks = {
         "steps": [step.whole for step in recording.steps],
         "operators": [span for step in recording.steps for span in step.operators],
+        "kernels": [span for step in recording.steps for span in step.kernels],
         "layers, with a wait after each": [s for step in recording.by_layer for s in step.operators if s.layer],
     }
     lanes = [(title, lane) for title, spans in tracks.items() for lane in _lanes(spans)]

@@ -6,14 +6,16 @@ from typing import Any
 from ..core.units import readable
 from ..store.verdicts import Rise
 
-HEADINGS = {"operators": "operator", "layers": "layer"}
+HEADINGS = {"operators": "operator", "layers": "layer", "kernels": "kernel"}
+LONGEST_NAME = 110  # a kernel's template arguments can run to thousands of characters
+NO_KERNELS = "The kernels are not known: {}."
 MOST_ROWS, MOST_RISES = 15, 5
 NOT_THE_MEASURED = (
     "Profiled times are not the {} ones. They come from a pass of their own, in which the profiler adds to every "
     "operator and MXNet does not bundle them."
 )
 
-Profile = Mapping[str, Any]  # with `operators` and `layers`
+Profile = Mapping[str, Any]  # with the rows for each of HEADINGS
 Table = list[dict[str, str]]
 
 
@@ -27,7 +29,7 @@ def _slowest(rows: Sequence[Mapping[str, Any]], heading: str, step_seconds: floa
         shown.append({"name": f"{len(rest)} more", "calls": None, "seconds": sum(row["seconds"] for row in rest)})
     return [
         {
-            heading: row["name"],
+            heading: _shortened(row["name"]),
             "calls": _calls(row["calls"]),
             "time": _time(row["seconds"]),
             "of the step": f"{row['seconds'] / step_seconds:.1%}",
@@ -36,8 +38,8 @@ def _slowest(rows: Sequence[Mapping[str, Any]], heading: str, step_seconds: floa
     ]
 
 
-def rises(operators: Sequence[Rise], layers: Sequence[Rise]) -> list[Table]:
-    return [_rises(rows, heading) for rows, heading in zip((operators, layers), HEADINGS.values(), strict=True) if rows]
+def rises(explanation: Profile) -> list[Table]:
+    return [_rises(explanation[kind], heading) for kind, heading in HEADINGS.items() if explanation[kind]]
 
 
 def largest_changes(rows: Sequence[Rise]) -> list[Rise]:
@@ -49,7 +51,7 @@ def largest_changes(rows: Sequence[Rise]) -> list[Rise]:
 def _rises(rows: Sequence[Rise], heading: str) -> Table:
     return [
         {
-            heading: row.name,
+            heading: _shortened(row.name),
             "base calls": _calls(row.base_calls),
             "head calls": _calls(row.head_calls),
             "base": _time(row.base),
@@ -58,6 +60,10 @@ def _rises(rows: Sequence[Rise], heading: str) -> Table:
         }
         for row in largest_changes(rows)
     ]
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
 
 
 def _rise(row: Rise) -> float:

@@ -45,9 +45,9 @@ def divide(
     parts = []
     for stage, its_jobs in enumerate(stages):
         idle = max(1, executor.widths[machine] - len({card_of[id(job)] for job in its_jobs} - {""}))
-        for same_card in grouped(its_jobs, lambda job: card_of[id(job)]):
-            card = card_of[id(same_card[0])]
-            for its_batches in batches_of_each_task(same_card, 1 if card else idle, on_card, executor.has_cheap_tasks):
+        for alike in grouped(its_jobs, lambda job: (card_of[id(job)], on_card and job.cards)):
+            card = card_of[id(alike[0])]
+            for its_batches in batches_of_each_task(alike, 1 if card else idle, on_card, executor.has_cheap_tasks):
                 parts.append(Part(its_batches, machine, card, stage))
     return parts
 

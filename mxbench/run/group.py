@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ..core import console
-from ..core.benchmark import Job, label_of, one_of_each_kind
+from ..core.benchmark import Job, label_of, most_cards, one_of_each_kind
 from ..core.reason import Reason
 from ..executors.executor import Executor
 from ..executors.tasks import Done, Effort, Task
@@ -143,7 +143,15 @@ class Group:
                 turns_left = math.ceil((len(parts) * (1 + to_follow) - place) / width)
                 planned.append((part, Measuring(targets, stored_as, wanted, self._kinds, options, turns_left)))
         tasks = [
-            Task(work.run, label_of(part.jobs), len(part.jobs), part.machine, part.card, part.stage)
+            Task(
+                work.run,
+                label_of(part.jobs),
+                len(part.jobs),
+                part.machine,
+                part.card,
+                part.stage,
+                most_cards(part.jobs),
+            )
             for part, work in planned
         ]
         lost = []

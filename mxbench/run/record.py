@@ -4,16 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..core.benchmark import Benchmark, Job
+from ..core.benchmark import Job
 from ..core.deadline import Deadline
 from ..core.measurement import OK, WIDE, Measurement
 from ..core.reason import Reason
 from ..sampling.plan import Plan
-from ..sampling.sampler import Measured, without_numbers
+from ..sampling.sampler import Measured
+from ..sampling.summary import without_numbers
 from ..sampling.workers import Fault
 from ..subject.environments import Environment
 from ..subject.git import Revision
-from .storage import Addition, Address, Storage
+from .storage import Addition, Address, Storage, Unasked
 
 DOES_NOT_BUILD = "the commit does not build"
 OUT_OF_TIME = "it did not fit into --max-time; --skip-existing goes on from here"
@@ -105,7 +106,8 @@ class Record:
             self._store(new, append=True)
             self._note([before[each.benchmark, each.case].pooled_with(each) if is_alike else each for each in new])
         else:
-            self._store(new, self._options.append, job.case.benchmark if len(new) > len(job.series) else None)
+            unasked = [each.series for each in new[len(job.series) :]]
+            self._store(new, self._options.append, (job.case.benchmark, unasked) if unasked else None)
             self._note(new)
         self._timed.update((each.benchmark, each.case) for each in new if each.samples)
         for warning in (warning for each in new for warning in each.warnings if warning != WIDE):
@@ -123,6 +125,6 @@ class Record:
     def _note(self, new: Sequence[Measurement]) -> None:
         self._found.update({(each.benchmark, each.case): each for each in new})
 
-    def _store(self, new: Sequence[Measurement], append: bool, with_memory: Benchmark | None = None) -> None:
+    def _store(self, new: Sequence[Measurement], append: bool, unasked: Unasked | None = None) -> None:
         if self._address and new:
-            self._storage.add(Addition(self._address, new, append, with_memory))
+            self._storage.add(Addition(self._address, new, append, unasked))

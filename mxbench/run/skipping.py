@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..core.benchmark import Benchmark, Job, one_of_each_kind
-from ..core.measurement import CARD, NOT_AVAILABLE, Measurement
-from ..core.reason import Reason
+from ..core.measurement import CARD, Measurement
 from ..executors.slot import Slot
 from ..sampling.launcher import Launcher
 from ..subject.git import Revision
@@ -54,7 +53,7 @@ class Skipping:
         return found
 
     def _is_final(self, old: Measurement, version: str) -> bool:
-        may_work_now = old.status == NOT_AVAILABLE and old.reason == Reason.UNREADABLE
+        may_work_now = old.reason and old.reason.may_pass
         return old.version == version and old.status in self.statuses and not may_work_now
 
     def _has_conditions(
@@ -67,7 +66,7 @@ class Skipping:
             names = {*now, *stored}
         elif stored:
             now = launcher.facts_without_starting(benchmark.framework)
-            names = {*now, *filter(str.isupper, stored.keys() - SET_BY_US)}
+            names = {*now, "cache", *filter(str.isupper, stored.keys() - SET_BY_US)}
         else:  # stock asv records none, and neither does a build that failed
             return True
         if self.mixes_nodes and not (CARD in now and now[CARD] == stored.get(CARD)):

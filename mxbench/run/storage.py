@@ -18,6 +18,8 @@ from ..subject.environments import Environment
 from ..subject.git import Revision
 from ..subject.project import Project
 
+Unasked = tuple[Benchmark, Sequence[str]]  # an ordinary benchmark, and the further series that it turned out to have
+
 
 @dataclass(frozen=True)
 class Address:
@@ -43,7 +45,7 @@ class Addition:
     address: Address
     measurements: Sequence[Measurement]
     append: bool
-    with_memory: Benchmark | None = None  # an ordinary benchmark that turned out to have a series of GPU memory
+    unasked: Unasked | None = None
 
 
 class Storage:
@@ -100,8 +102,8 @@ class Storage:
             file, stamp = self._written.get(key, (None, None))
             if not file or stamp != _stamp(file.path):  # another run has written it since
                 file = address.read(to_write=True)
-            if addition.with_memory:
-                folder.save_benchmarks(self._results, [addition.with_memory], only="gpu_memory")
+            if addition.unasked:
+                folder.save_benchmarks(self._results, addition.unasked[:1], only=addition.unasked[1])
             folder.save_machine(self._results, address.machine)
             if key[0] not in self._with_ancestry:
                 ancestry.store(self._results / key[0], self._chains, self._project.repository)

@@ -1,6 +1,7 @@
 """Reading one process's GPU memory from NVML, which may not know the process by its id, or at all."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..machine.nvml import Card
@@ -91,6 +92,36 @@ def choose_gauge(card: Card, pid: int, baseline: Baseline) -> ProcessGauge | Car
     if before is None or (card.used_bytes() or 0) <= before:
         raise NoReading("NVML gives neither this process's memory nor a rise in the card's")
     return CardGauge(card, before)
+
+
+class Gauges:
+    """One process's memory on each of its cards. Make it before the process opens any."""
+
+    def __init__(self, cards: Sequence[Card]) -> None:
+        self._baselines = {card: Baseline.of(card) for card in cards}
+        self._gauges: dict[Card, ProcessGauge | CardGauge] = {}
+
+    @property
+    def note(self) -> str:
+        return max((gauge.note for gauge in self._gauges.values()), default="")
+
+    def attach(self, pid: int) -> None:
+        """Find the process on the cards. Of several, it need not have opened all."""
+        if faults := [card.fault for card in self._baselines if card.fault]:
+            raise NoReading(faults[0])
+        opened = [card for card, baseline in self._baselines.items() if baseline.has_newcomer(card)]
+        self._gauges = {card: choose_gauge(card, pid, self._baselines[card]) for card in opened or self._baselines}
+
+    def read(self) -> list[int]:
+        return [self._gauges[card].read() if card in self._gauges else 0 for card in self._baselines]
+
+    def allow_a_fall(self) -> None:
+        for gauge in self._gauges.values():
+            gauge.allow_a_fall()
+
+    def confirm(self) -> None:
+        for gauge in self._gauges.values():
+            gauge.confirm()
 
 
 def _steady_use(card: Card) -> int | None:

@@ -1,7 +1,6 @@
 """A device, an environment and settings, from which fresh workers come."""
 
 import contextlib
-import functools
 import importlib.util
 import math
 import os
@@ -20,7 +19,8 @@ from ..core.privacy import public_text, shown
 from ..core.reason import Reason
 from ..machine.device import Device
 from ..machine.identity import cpu_model
-from ..machine.nvml import Card
+from ..machine.locks import hold_further_cards
+from ..machine.nvml import Card, card_of
 from ..subject.code import Code
 from ..subject.config import DEFAULTS
 from ..subject.environments import Environment, Pinned
@@ -49,7 +49,8 @@ def choose_timeout(request: float | str | None = None) -> float | None:
 
 
 class Launcher:
-    """It is a context, which ends the processes that it has started. It takes no lock: an executor holds the device.
+    """It is a context, which ends the processes that it has started. An executor holds the device, and the launcher
+    only the further cards of a case that has several.
 
     It is pickled as the recipe for an equal one, from which nothing has been started.
     """
@@ -87,12 +88,17 @@ class Launcher:
         self._remedies: dict[str, Adjustment | None] = {}  # by benchmark
         self.unfit_to_fork: set[tuple[Code, str]] = set()  # the modules that sharing.py has found so
         self.peaks: dict[tuple[str, str, str], float | None] = {}  # what peaks.py has measured
+        self.bare_contexts: dict[str, int] = {}  # by framework, what memory.py has measured
         self._caches: dict[tuple[Code, str], str | Fault] = {}
         self._reached_for_caches: dict[tuple[Code, str], list[str]] = {}
 
-    @functools.cached_property
+    @property
+    def cards(self) -> list[Card]:
+        return list(map(card_of, self.device.gpus))
+
+    @property
     def card(self) -> Card | None:
-        return Card(self.device.gpu) if self.device.gpu else None
+        return next(iter(self.cards), None)
 
     @property
     def environ(self) -> dict[str, str]:
@@ -128,9 +134,12 @@ class Launcher:
     def for_benchmark(self, benchmark: Benchmark) -> "Launcher":
         """Return the launcher that a benchmark needs. One that runs on the CPU whatever the device gets no card, which
         MXNet's key-value store would open for its pinned buffers (src/kvstore/comm.h). A user's model on the CPU gets
-        a remedy if it fails without one."""
+        a remedy if it fails without one. One that asks for several cards gets them, if there are enough."""
+        if self.card and not benchmark.uses_gpu:
+            return self.variant(replace(self.device, gpu=None), {})
         if self.card:
-            return self if benchmark.uses_gpu else self.variant(replace(self.device, gpu=None), {})
+            wider = self.device.with_cards(benchmark.cards)
+            return self.variant(wider, {}) if len(self.cards) < benchmark.cards == len(wider.gpus) else self
         if benchmark.tries_remedies and benchmark.framework in self._started and benchmark.name not in self._remedies:
             self._remedies[benchmark.name] = self.find_remedy(benchmark, Code(self.project.working_models))
         return self.with_remedy(remedy) if (remedy := self._remedies.get(benchmark.name)) else self
@@ -172,6 +181,7 @@ class Launcher:
             settings = {**self.overrides, **overrides}
             launcher = Launcher(self.project, device, self.environment, settings, self.timeout)
             launcher.skipped, launcher.asked = self.skipped, self.asked
+            launcher.standing_warnings |= self.standing_warnings if device.further else set()
             launcher._probes = device != self.device  # which would open the card once more
             self._variants[key] = self._running.enter_context(launcher)
         self._variants[key].shows_output = self.shows_output
@@ -187,7 +197,7 @@ class Launcher:
             try:
                 for benchmark in benchmarks if not hint else ():
                     if benchmark.framework == framework:
-                        self._announce(self.for_benchmark(benchmark), framework)
+                        self._announce(self.for_benchmark(replace(benchmark, cards=1)), framework)
             except UserError as error:
                 if len(frameworks) == 1 or framework != "torch":
                     raise
@@ -206,7 +216,7 @@ class Launcher:
         if using not in self._announced:
             self._announced.add(using)
             console.say(using)
-            for reason in launcher.adjustments(framework):
+            for reason in (*launcher.adjustments(framework), *(launcher.card.notices() if launcher.card else ())):
                 console.warn(reason)
 
     def adjustments(self, framework: str) -> list[str]:
@@ -214,6 +224,17 @@ class Launcher:
 
     def skips(self, case: Case) -> str | None:
         return self.skipped.get(case.benchmark.framework)
+
+    def why_not(self, case: Case) -> Fault | None:
+        """Say why a case cannot run here. Ask the launcher that `for_benchmark` has given. On the CPU, a `Steps` knows
+        its device, and so decides for itself what several cards mean there."""
+        if hint := self.skips(case):
+            return Fault(Reason.UNSUPPORTED, hint)
+        benchmark, count = case.benchmark, len(self.device.spare) + 1 if self.card else 0
+        if benchmark.cards <= max(1, len(self.cards)) or (not self.card and benchmark.declares_its_device):
+            return None
+        remedy = ". With --device gpu:N it gets no others; pass gpu:N,M or gpu" if count == 1 else ""
+        return Fault(Reason.TOO_FEW_CARDS, f"it needs {benchmark.cards} cards, and can have {count}{remedy}")
 
     def facts(self, framework: str) -> dict[str, str]:
         """Return all that could explain a change in a result, besides the subject."""
@@ -232,6 +253,8 @@ class Launcher:
         facts = {"cpu": cpu_model(), "kernel": platform.release(), **settings}
         if (gpu := self.device.gpu) and self.card:
             facts.update(card=gpu.name, card_id=gpu.short_id, driver_cuda=gpu.cuda, **self.card.facts())
+        if self.device.further:
+            facts["further_cards"] = ", ".join(gpu.name for gpu in self.device.further)
         return facts
 
     @contextlib.contextmanager
@@ -245,7 +268,7 @@ class Launcher:
     ) -> Iterator[Worker]:
         """Start a process that has imported the framework and has not touched the device. `work` names it if it
         fails. `parent` is one from `start_parent`."""
-        with contextlib.ExitStack() as stack:
+        with hold_further_cards(self.device), contextlib.ExitStack() as stack:
             server = parent or self._server(framework, code, stack)
             reporter = Reporter(self.project.cache / "logs", server.environ, self.shows_output, code.places)
             timeout = timeout or self.timeout or DEFAULT_TIMEOUT_SECONDS
@@ -253,8 +276,8 @@ class Launcher:
             if not parent:
                 worker.call(session.load, *self._loading(framework, code))
             yield worker
-            if code.origin:
-                code.origin.check(worker.call(session.imported_files), worker.call(reaching.files))
+            if not worker.is_spent:
+                check_origin(worker, code)
 
     def label(self, work: object, code: Code) -> str:
         """Name the work with what tells it from the same work at another commit, or on the other side of a gate."""
@@ -299,8 +322,8 @@ class Launcher:
         self, case: Case, code: Code, attributes: Mapping[str, Any] | None = None, parent: Server | None = None
     ) -> Iterator[Worker]:
         """Give a fresh process that has built the case. `attributes` override its benchmark's own."""
-        if hint := self.skips(case):
-            raise Fault(Reason.UNSUPPORTED, hint)
+        if fault := self.why_not(case):
+            raise fault
         with contextlib.ExitStack() as stack:
             folder = self._folder_for(case.benchmark, code, stack)
             worker = stack.enter_context(self.worker(case.benchmark.framework, code, work=case, parent=parent))
@@ -360,6 +383,12 @@ class Launcher:
             self._running.callback(started.server.close)
             self._started[framework] = started
         return self._started[framework]
+
+
+def check_origin(worker: Worker, code: Code) -> None:
+    """Raise an error if a worker has run any of the subject from outside its commit."""
+    if code.origin:
+        code.origin.check(worker.call(session.imported_files), worker.call(reaching.files))
 
 
 def _folder_of(package: str) -> str:

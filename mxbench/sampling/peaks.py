@@ -21,6 +21,8 @@ SAMPLES = 4  # of which the best counts
 def peaks(launcher: Launcher, framework: str, dtype: str, work: Collection[str]) -> dict[str, float]:
     """Give the "flops" and "bytes" a second, of those that `work` has. Each is measured once for a launcher, and is
     left out where that fails or the card is disturbed."""
+    if launcher.device.further:  # one card's peak is no yardstick for several
+        return {}
     keys = {"flops": (framework, "flops", dtype), "bytes": (framework, "bytes", "float32")}
     wanted = {what: key for what, key in keys.items() if what in work and framework in frameworks.KNOWN}
     for key in wanted.values():

@@ -43,7 +43,7 @@ class Plan(Pacing):
         for turns_left in range(TURNS if len(processes.all) > 1 else 1, 0, -1):
             processes.shuffle()
             processes.each(functools.partial(self._take_turn, step, turns_left), takes_it)
-        if self.reads_queueing:
+        if self.reads_queueing and not processes.use_a_card:
             processes.each(functools.partial(_read_queueing, step), takes_it)
 
     def _take_turn(self, step: str, turns_left: int, process: Process) -> None:

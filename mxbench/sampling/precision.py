@@ -11,9 +11,10 @@ from ..core.deadline import Deadline
 from .batches import comparison_key
 from .plan import Plan
 from .round import take_round
-from .sampler import FEWEST_PROCESSES, Sampler
+from .sampler import Sampler
 from .scheduler import Experiment, Outlook, Scheduler, StoppingRule, grouped
 from .sharing import SharedProcess, sharing_key
+from .summary import FEWEST_PROCESSES, kept, unspoiled
 from .target import Target
 
 MOST_PROCESSES = 10  # for a time that is not yet tight
@@ -39,7 +40,7 @@ class Timing(Experiment):
 
     @property
     def with_warm_times(self) -> list[Sampler]:
-        return [each for each in self.samplers if each.job.steps and each.is_timed and not each.fault]
+        return [each for each in self.samplers if each.steps and each.is_timed and not each.fault]
 
     @property
     def claim_to_a_fresh_process(self) -> int:
@@ -54,6 +55,10 @@ class Timing(Experiment):
             waiting = _take_turns(waiting)
         for sampler in (*waiting, *alone):
             sampler.take_round(self._process)
+
+    def end_round(self) -> None:
+        for sampler in self.samplers:
+            sampler.end_round(self._process)
 
 
 def _take_turns(samplers: Sequence[Sampler]) -> list[Sampler]:
@@ -106,13 +111,13 @@ def _would_gain(sampler: Sampler, is_cheap: bool) -> bool:
     """Tell whether a further process could replace a spoiled sample, or tighten a time."""
     if sampler.plan.rounds:
         return False
-    for step in sampler.job.steps:
+    for step in sampler.steps:
         samples = sampler.samples(step)
-        clean = sum(not sample.disturbances for sample in samples)
+        clean = len(unspoiled(samples))
         can_get_enough = clean + MOST_WITH_RETAKES - len(samples) >= FEWEST_PROCESSES
         if 0 < clean < FEWEST_PROCESSES and can_get_enough:  # a card that is always throttled stays so
             return True
-        is_loose = not is_tight([sample.value for sample in sampler.kept_samples(step)])
+        is_loose = not is_tight([sample.value for sample in kept(samples)])
         if is_cheap and is_loose and len(samples) < MOST_PROCESSES:
             return True
     return False

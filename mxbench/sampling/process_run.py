@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..core.benchmark import Case
+from ..core.clocks import Clocks
 from ..worker.runner import Earlier, Warm
 from ..worker.session import Built
 from .target import Target
 from .workers import Fault
+
+GROWTH_BYTES = 2**20
 
 
 @dataclass
@@ -20,6 +23,7 @@ class Sample:
     disturbances: frozenset[str] = frozenset()  # of the card
     further: Sequence[float] = ()  # timings that count only in the total time
     is_sliced: bool = False  # the round's processes took each step at the same time
+    clocks: Clocks | None = None
 
     @property
     def value(self) -> float:
@@ -32,10 +36,20 @@ class Sample:
 
 @dataclass(frozen=True)
 class Reading:
-    """GPU memory or energy."""
+    """A figure of memory. `Measurement` describes the fields."""
 
     value: float
     note: str = ""
+    warnings: frozenset[str] = frozenset()
+    by_card: Sequence[int] = ()
+    allocated: int | None = None
+
+
+@dataclass(frozen=True)
+class Power:
+    """The cards' summed power under the main step, as it was read time after time."""
+
+    watts: Sequence[float]
     warnings: frozenset[str] = frozenset()
 
 
@@ -46,12 +60,27 @@ class ProcessRun:
     built: Built = field(default_factory=Built)
     samples: dict[str, Sample] = field(default_factory=dict)  # by series; a cold start only if the process was fresh
     warm: dict[str, Warm] = field(default_factory=dict)  # by step
-    queueing: dict[str, float | None] = field(default_factory=dict)  # Python's share, by step
+    queueing: dict[str, float | None] = field(default_factory=dict)  # Python's share on the CPU, by step
+    busy: dict[str, Sample | Fault] = field(default_factory=dict)  # the card's seconds, by traced step
     can_be_sliced: dict[str, bool] = field(default_factory=dict)  # by step, where that was asked
-    readings: dict[str, Reading | Fault] = field(default_factory=dict)  # by series
+    readings: dict[str, Reading | Power | Fault] = field(default_factory=dict)  # by series
     warnings: set[str] = field(default_factory=set)
     uses_card: bool = False
+    host_bytes: tuple[int, int] = 0, 0  # its resident memory after its first step, and after its last timing
     keeps_working: bool = False  # it still computed well after its last step
+
+    @property
+    def has_grown(self) -> bool:
+        """Tell whether its host memory rose enough, while it was timed, for a leak to be worth looking for."""
+        return self.host_bytes[1] - self.host_bytes[0] >= GROWTH_BYTES
+
+
+def samples_of(runs: Sequence[ProcessRun], series: str) -> list[Sample]:
+    return [run.samples[series] for run in runs if series in run.samples]
+
+
+def readings_of(runs: Sequence[ProcessRun]) -> dict[str, Reading | Power | Fault]:
+    return {series: reading for run in runs for series, reading in run.readings.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +91,7 @@ class Participant:
     case: Case
     steps: Sequence[str]  # that are to be sampled
     earlier_runs: Sequence[ProcessRun] = ()
+    traced: Sequence[str] = ()  # the steps whose time on the card is taken last of all, if the case uses the card
 
     def earlier(self, step: str) -> Earlier | None:
         """Sum up what the earlier processes found of a step, if any has sampled it."""

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
+from ..core.clocks import Clocks
 from ..machine.host_memory import has_room_for_another
 from ..machine.idle_cores import SHARED, choose_cores
 from ..worker import cores
@@ -28,6 +29,7 @@ class Process:
             self.stack = stack.pop_all()
         self.call, self.run = self.worker.call, ProcessRun(self.worker.built)
         self.works_between_steps = False  # as one that prefetches does; it is known only in company
+        self.first_clocks: Clocks | None = None  # during a warm-up, which may have taken all its timings
         self.busy_threads = 0
         self.busiest: list[int] = []  # the two threads that have used most time
         self.home_core: int | None = None  # on which it begins each turn

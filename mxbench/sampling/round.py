@@ -6,18 +6,21 @@ processes whose samples will be held against each other take turns. A `Pacing` s
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
 from ..core.metric import STEPS
 from ..core.reason import Reason
 from ..worker import background, session
+from ..worker.procfs import own_bytes
 from ..worker.runner import Warm
 from .audit import begin_audit, finish_audit
 from .card_watch import CardWatch
+from .failures import held_back
 from .process_run import Participant, ProcessRun, Sample
 from .processes import Process, Processes
+from .tracing import as_untraced, trace
 from .workers import Fault
 
 UNSETTLED = "The time was still falling after the warm-up limit: measure again on an idle machine."
@@ -69,9 +72,13 @@ def take_round(
         if is_in_company and pacing.shares_cores and not processes.use_a_card:
             processes.place_on_cores()
         steps = dict.fromkeys(step for participant in participants for step in participant.steps)
+        at_first = {process: own_bytes(process.worker.pid) for process in processes.all}
         for step in sorted(steps, key=lambda step: step != STEPS[-1]):  # as warm from the first step as it can be
             _sample(processes, step, pacing, watch)
-        processes.each(lambda process: process.call(session.tear_down))
+        for process in processes.all:
+            process.run.host_bytes = at_first[process], own_bytes(process.worker.pid)
+        trace(processes, watch)
+        processes.each(lambda process: process.call(session.tear_down), lambda process: not process.worker.has_ended)
         processes.finish()
     for process in processes.all:
         process.run.uses_card = watch.is_used
@@ -85,6 +92,23 @@ def take_round_alone(
     participant: Participant, pacing: Pacing, after_first_step: Callable[[Process], object] = lambda _: None
 ) -> ProcessRun:
     return take_round([participant], pacing, after_first_step=after_first_step).runs[participant]
+
+
+def take_traces(participants: Sequence[Participant]) -> Round:
+    """Build a case again only to trace it, in processes that have timed all their cases."""
+    again = [replace(each, target=replace(each.target, only_traces=True), steps=()) for each in participants]
+    try:
+        with held_back():
+            taken = take_round(again, _NoTimings())
+        runs, order = list(taken.runs.values()), taken.order
+    except Fault as fault:
+        runs, order = [ProcessRun(busy=dict.fromkeys(each.traced, as_untraced(fault))) for each in again], ()
+    return Round(dict(zip(participants, runs, strict=True)), {}, order, is_pinned=False)
+
+
+class _NoTimings(Pacing):
+    def sample(self, processes: Processes, step: str) -> None:
+        """Take none, since the round has no step to sample."""
 
 
 def may_come_from_sharing(fault: Fault, has_run_before: bool) -> bool:
@@ -103,7 +127,7 @@ def _take_first_steps(processes: Processes, group: Sequence[Participant], pacing
         with process.surveyed(), watch.during_calls_to([process]):
             beginning = process.call(session.begin, main, participant.earlier(main), pacing.divides_asvs_loop)
         if beginning.warm:
-            process.run.warm[main] = beginning.warm
+            process.run.warm[main], process.first_clocks = beginning.warm, watch.clocks_of(process)
         if beginning.cold_start is not None:
             cold_start = Sample([beginning.cold_start], disturbances=watch.take_disturbances())
             if participant.target.was_fresh:
@@ -141,5 +165,6 @@ def _sample(processes: Processes, step: str, pacing: Pacing, watch: CardWatch) -
         pacing.sample(processes, step)
     disturbances = watch.take_disturbances()
     for process in filter(takes_it, processes.all):
-        process.run.samples[step].disturbances = disturbances
+        sample = process.run.samples[step]
+        sample.disturbances, sample.clocks = disturbances, watch.clocks_of(process) or process.first_clocks
     processes.each(end_audit, is_audited)

@@ -1,25 +1,20 @@
-"""A job at one target while a run measures it: what its processes have given, and the measurements that follow."""
+"""A job at one target while a run measures it: which processes it still needs, and what they have given."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ..core.benchmark import Case, Job
-from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Disturbance, Measurement, summarise
-from ..core.metric import FROM_THE_CARD
-from ..core.privacy import public_text
-from ..core.reason import Reason
-from .peaks import peaks
+from ..core.measurement import Measurement
+from ..core.metric import ENERGY, GPU_MEMORY, GPU_TIME, HOST_MEMORY, MEMORY
 from .plan import Plan
-from .process_run import Participant, ProcessRun, Reading, Sample
+from .process_run import Participant, ProcessRun, Reading, Sample, readings_of, samples_of
 from .readings import read_memory_apart, take_round_with_readings
-from .round import may_come_from_sharing, take_round_alone
+from .round import may_come_from_sharing, take_round_alone, take_traces
 from .sharing import SharedProcess, can_share
+from .summary import FEWEST_PROCESSES, Summary
 from .target import Target
 from .workers import Fault
 
-# Each process gives one sample. With six a side, asv's rank test can call no difference significant, however large.
-FEWEST_PROCESSES = 7
 FEWEST_COLD_STARTS = 2  # on a card, where each costs a process; with one, asv would take the value for exact
 ON_THE_CPU = "ran on the CPU, as this suite always does"
 
@@ -31,15 +26,23 @@ class Sampler:
         self.job, self.case, self.plan = job, job.case, plan
         self.target = target.for_benchmark(job.case.benchmark)
         self.runs: list[ProcessRun] = []
-        hint = target.launcher.skips(job.case)
-        self.fault = Fault(Reason.UNSUPPORTED, hint) if hint else None
+        self.fault = self.target.launcher.why_not(job.case)
         self.is_alone = False  # it met a fault beside other cases or after them, and so gets fresh processes to itself
         self._unasked = job.case.benchmark.unasked_series if takes_unasked_series else []
         self._note = ON_THE_CPU if target.launcher.card and not self.target.launcher.card else ""
+        self._untraced: Sequence[str] = ()  # the steps whose tracing waits for the end of the round
+        self._has_sought_a_leak = False
+
+    @property
+    def steps(self) -> list[str]:
+        """List the steps that are timed. GPU time and energy need the main step's time."""
+        benchmark, series = self.case.benchmark, self.job.series
+        needs_main = self.target.launcher.card and (GPU_TIME in series or ENERGY in series)
+        return [step for step in benchmark.steps if step in series or (needs_main and step == benchmark.main_step)]
 
     @property
     def is_timed(self) -> bool:
-        return self.case.benchmark.is_timed and bool(self.job.steps or "cold_start" in self.job.series)
+        return self.case.benchmark.is_timed and bool(self.steps or "cold_start" in self.job.series)
 
     @property
     def processes_lacking(self) -> int:
@@ -47,7 +50,7 @@ class Sampler:
         if self.is_timed:
             fewest = self.plan.rounds or max(self.case.benchmark.fewest_rounds, FEWEST_PROCESSES)
         else:
-            fewest = 1 if self.job.steps or self._readings_lacking else 0
+            fewest = 1 if self.steps or self._readings_lacking else 0
         return 0 if self.fault else max(0, fewest - len(self.runs))
 
     @property
@@ -55,28 +58,30 @@ class Sampler:
         """Count the fresh processes that it must still get. Beside warm steps, which can share one, few are taken."""
         if "cold_start" not in self.job.series:
             return 0
-        lacking = FEWEST_COLD_STARTS - len(self.samples("cold_start")) if self.job.steps else self.processes_lacking
+        lacking = FEWEST_COLD_STARTS - len(self.samples("cold_start")) if self.steps else self.processes_lacking
         return max(0, min(lacking, self.processes_lacking))
 
     @property
-    def _readings(self) -> dict[str, Reading | Fault]:
-        return {series: reading for run in self.runs for series, reading in run.readings.items()}
+    def _readings_lacking(self) -> list[str]:
+        possible = (*MEMORY, ENERGY) if self.target.launcher.card else (HOST_MEMORY,)
+        return [series for series in possible if series in self.job.series and series not in readings_of(self.runs)]
 
     @property
-    def _readings_lacking(self) -> list[str]:
-        wanted = [series for series in FROM_THE_CARD if series in self.job.series] if self.target.launcher.card else []
-        return [series for series in wanted if series not in self._readings]
+    def _steps_to_trace(self) -> list[str]:
+        """List the main step for `gpu_time`, and in the first process every step, for the share of queueing."""
+        benchmark = self.case.benchmark
+        has_failed = any(isinstance(busy, Fault) for run in self.runs for busy in run.busy.values())
+        if has_failed or not self.target.launcher.card:
+            return []
+        main = [benchmark.main_step] if GPU_TIME in (*self.job.series, *self._unasked) else []
+        shows_queueing = self.plan.reads_queueing and GPU_TIME in benchmark.series and not self.runs
+        return list(dict.fromkeys([*main, *(self.job.steps if shows_queueing else ())]))
 
     def samples(self, series: str) -> list[Sample]:
-        return [run.samples[series] for run in self.runs if series in run.samples]
-
-    def kept_samples(self, series: str) -> list[Sample]:
-        """Leave out the samples that the card's state has spoiled, if enough others remain."""
-        clean = [sample for sample in self.samples(series) if not sample.disturbances]
-        return clean if len(clean) >= FEWEST_PROCESSES else self.samples(series)
+        return samples_of(self.runs, series)
 
     def participant(self, process: SharedProcess | None = None) -> Participant:
-        return Participant(replace(self.target, process=process), self.case, self.job.steps, self.runs)
+        return Participant(replace(self.target, process=process), self.case, self.steps, self.runs)
 
     def take_round(self, process: SharedProcess) -> None:
         """Get one more process, which takes no turns with others."""
@@ -84,17 +89,43 @@ class Sampler:
         wants_a_fresh_one = not self.runs or 0 < self.processes_lacking <= self.cold_starts_lacking
         if self.is_alone or (wants_a_fresh_one and can_share(self.target.launcher, self.case)):
             process.close()
-        participant, card = self.participant(None if self.is_alone else process), self.target.launcher.card
+        participant, traced = self.participant(None if self.is_alone else process), self._steps_to_trace
+        if lacking := self._readings_lacking:
+            participant = replace(participant, target=participant.target.alone())
+        if not participant.target.keeps_its_process(self.case):
+            participant, traced = replace(participant, traced=traced), []
         try:
-            if card and self._readings_lacking:
-                run = take_round_with_readings(participant, self.plan, card, self._readings_lacking)
+            if lacking:
+                run = take_round_with_readings(participant, self.plan, lacking)
             else:
                 run = take_round_alone(participant, self.plan)
-            if card and run.uses_card and self._unasked and not self._readings:
-                run.readings["gpu_memory"] = read_memory_apart(participant, card)
+            if run.uses_card and GPU_MEMORY in self._unasked and not readings_of(self.runs):
+                run.readings |= read_memory_apart(participant, MEMORY)
             self.runs.append(run)
+            self._untraced = traced
         except Fault as fault:
             self.meet(fault, was_alone=participant.target.was_fresh)
+
+    def end_round(self, process: SharedProcess) -> None:
+        """Take what the round's process could not give while others were timed in it or beside it."""
+        if self.fault or not self.runs:
+            return
+        if self._untraced:
+            participant = replace(self.participant(process), traced=self._untraced)
+            self.runs[-1].busy, self._untraced = take_traces([participant]).runs[participant].busy, ()
+        if lacking := self._readings_lacking:
+            self.runs[-1].readings |= read_memory_apart(self.participant(), lacking)
+        elif self._may_leak_unseen:
+            self._has_sought_a_leak = True
+            found = read_memory_apart(self.participant(), [HOST_MEMORY])[HOST_MEMORY]
+            self.runs[-1].readings |= {HOST_MEMORY: found} if isinstance(found, Reading) and found.warnings else {}
+
+    @property
+    def _may_leak_unseen(self) -> bool:
+        """Tell whether most processes grew while they were timed, in a case that has no reading of host memory."""
+        if self.processes_lacking or self._has_sought_a_leak or HOST_MEMORY in readings_of(self.runs):
+            return False
+        return HOST_MEMORY in self._unasked and 2 * sum(run.has_grown for run in self.runs) > len(self.runs)
 
     def meet(self, fault: Fault, was_alone: bool) -> None:
         """Fail, or get fresh processes from now on if the fault may have been another case's doing."""
@@ -103,65 +134,21 @@ class Sampler:
         else:
             self.fault = fault
 
+    @property
+    def _summary(self) -> Summary:
+        return Summary(self.target, self.case, self.runs, self.fault, self.plan.single_steps, self._note)
+
+    def numbers(self, series: str) -> Measurement:
+        """Give a series' measurement without its conditions, or raise the fault that it has in its place."""
+        return self._summary.numbers(series)
+
     def value(self, series: str) -> float:
-        """Give the value of a series, or raise the fault that it has in its place."""
-        found = self.fault or self._readings.get(series)
-        if isinstance(found, Fault):
-            raise found
-        return found.value if found else statistics.median(sample.value for sample in self.kept_samples(series))
+        value = self.numbers(series).value
+        assert value is not None
+        return value
 
     def measurements(self) -> list[Measurement]:
         """Give one for each series. A fault becomes their status, so that other cases go on."""
-        found = [self._measurement(series) for series in dict.fromkeys([*self.job.series, *self._readings])]
-        if self.target.launcher.skips(self.case):
-            return found
-        facts = self.target.launcher.facts(self.case.benchmark.framework)
-        source = self.target.code.digest or (self.runs[0].built.source if self.runs else "")
-        return [replace(each, facts=facts, source=source, is_disturbed=_is_disturbed(each)) for each in found]
-
-    def _measurement(self, series: str) -> Measurement:
-        launcher, blank = self.target.launcher, _blank(self.case, series)
-        if series in FROM_THE_CARD and not launcher.card and not launcher.skips(self.case):
-            return _without_a_number(blank, Fault(Reason.UNSUPPORTED, "it ran on the CPU"))
-        found = self.fault or self._readings.get(series)
-        if isinstance(found, Fault):
-            return _without_a_number(blank, found)
-        if found:
-            return replace(blank, value=found.value, note=found.note, warnings=sorted(found.warnings), processes=1)
-        first, samples = self.runs[0], self.kept_samples(series)
-        values = [sample.value for sample in samples]
-        if self.plan.single_steps or len(self.runs) == 1:
-            values = [timing for sample in samples for timing in sample.timings]
-        is_one_number = series in first.warm and first.warm[series].is_one_number
-        work, queueing = first.built.work.get(series, {}), first.queueing.get(series)
-        warnings = set[str]().union(*(run.warnings for run in self.runs), *(each.disturbances for each in samples))
-        return replace(
-            blank,
-            **({"value": values[0]} if is_one_number else summarise(values)),
-            number=samples[0].number,
-            processes=len(samples),
-            note="; ".join(filter(None, [self._note, first.built.note])),
-            warnings=sorted(warnings),
-            work=work,
-            peaks=peaks(launcher, self.case.benchmark.framework, first.built.dtype or self.case.dtype, work),
-            queueing=queueing and round(queueing, 3),
-        ).marked_if_wide()
-
-
-def _is_disturbed(measurement: Measurement) -> bool:
-    return any(isinstance(warning, Disturbance) for warning in measurement.warnings)
-
-
-def without_numbers(job: Job, fault: Fault) -> list[Measurement]:
-    return [_without_a_number(_blank(job.case, series), fault) for series in job.series]
-
-
-def _without_a_number(blank: Measurement, fault: Fault) -> Measurement:
-    status = NOT_AVAILABLE if fault.not_available else FAILED
-    return replace(blank, status=status, reason=fault.reason, note=public_text(str(fault)))
-
-
-def _blank(case: Case, series: str) -> Measurement:
-    metric = case.metric(series)
-    names = metric.name, case.name, case.params, metric.version, metric.unit
-    return Measurement(*names, OK, reprs=case.reprs, higher_is_better=metric.higher_is_better)
+        came = [*readings_of(self.runs), *([GPU_TIME] if any(run.busy for run in self.runs) else [])]
+        unasked = [series for series in self._unasked if series in came]
+        return [self._summary.measurement(series) for series in (*self.job.series, *unasked)]

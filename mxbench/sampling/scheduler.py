@@ -28,6 +28,9 @@ class Experiment(abc.ABC):
     @abc.abstractmethod
     def take_round(self) -> None: ...
 
+    def end_round(self) -> None:  # noqa: B027
+        """Do what must wait until all that share its process have taken their rounds."""
+
     @property
     def claim_to_a_fresh_process(self) -> int:
         """Say how much it wants to be the first of those that share a process."""
@@ -84,16 +87,23 @@ class Scheduler(Generic[E]):
     ) -> None:
         experiments = self._experiments if among is None else among
         while due := self._that_fit(rule.due(experiments), rule):
-            for experiment in in_a_random_order(due):
-                if experiment not in self._that_fit(due, rule):  # by what the round has taken so far
-                    continue
-                started = self._clock()
-                experiment.take_round()
-                experiment.durations.append(self._clock() - started)
-                console.log.debug("A round of %s took %.2f s.", experiment.label, experiment.durations[-1])
-                after_each()
-                self._report_now_and_then(rule)
+            for sharers in grouped(in_a_random_order(due), lambda each: each.shares):
+                taken = []
+                for experiment in sharers:
+                    if experiment in self._that_fit(due, rule):  # by what the round has taken so far
+                        experiment.durations.append(self._seconds_of(experiment.take_round))
+                        console.log.debug("A round of %s took %.2f s.", experiment.label, experiment.durations[-1])
+                        taken.append(experiment)
+                        after_each()
+                        self._report_now_and_then(rule)
+                for experiment in taken:
+                    experiment.durations[-1] += self._seconds_of(experiment.end_round)
             after_round()
+
+    def _seconds_of(self, work: Callable[[], None]) -> float:
+        started = self._clock()
+        work()
+        return self._clock() - started
 
     def _that_fit(self, due: list[E], rule: StoppingRule[E]) -> list[E]:
         """Keep the experiments that the time left can bring to a result. If there are none, go on with the first while

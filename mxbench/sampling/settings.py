@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from ..core.errors import UserError
 from ..core.privacy import public_facts, shown
 from ..machine.device import Device
+from ..worker.cache import CACHE
 
 LIBRARY_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 MXNET_THREADS = ("MXNET_CPU_WORKER_NTHREADS", "MXNET_OMP_MAX_THREADS")
@@ -30,7 +31,7 @@ OF_THE_COMMAND = ("MXBENCH_SIZE", "MXBENCH_MACHINE", "MXBENCH_TIMEOUT")
 def ordinary_environ(environ: Mapping[str, str], device: Device) -> dict[str, str]:
     """Return the variables of an ordinary benchmark, whose threads and hash seed are left alone."""
     kept = {name: value for name, value in environ.items() if name != "DMLC_ROLE" or value not in SERVING_ROLES}
-    return {**QUIET, **kept, "CUDA_VISIBLE_DEVICES": device.gpu.visible_as if device.gpu else ""}
+    return {**QUIET, **kept, "CUDA_VISIBLE_DEVICES": ",".join(gpu.visible_as for gpu in device.gpus)}
 
 
 def worker_environ(environ: Mapping[str, str], device: Device, asked: Collection[str] = ()) -> dict[str, str]:
@@ -65,6 +66,13 @@ def check_asked(asked: Mapping[str, str], device: Device) -> None:
         )
 
 
+def check_cache(environ: Mapping[str, str], device: Device) -> None:
+    if (cache := environ.get(CACHE) or "warm") not in ("warm", "cold"):
+        raise UserError(f"{CACHE} must be warm or cold, not {cache!r}.")
+    if cache == "cold" and not device.gpu:
+        raise UserError(f"--cache cold ({CACHE}) overwrites a card's L2 cache, and the device is {device}.")
+
+
 def is_single_threaded(environ: Mapping[str, str]) -> bool:
     """Tell whether a `Steps` has one thread. Only then may its workers be forked: MXNet's fork handler leaves a
     child with one thread of each kind."""
@@ -83,6 +91,8 @@ def describe_settings(environ: Mapping[str, str], device: Device, is_ordinary: b
         facts["cores"] = "1"
     if device.gpu:
         facts["tf32"] = "off" if environ.get("NVIDIA_TF32_OVERRIDE") == "0" else "allowed"
+    if device.gpu and environ.get(CACHE) == "cold":
+        facts["cache"] = "cold"
     for name, value in sorted(environ.items()):
         is_recorded = RECORDED.fullmatch(name) or (is_ordinary and RECORDED_IF_ORDINARY.fullmatch(name))
         if is_recorded and implied.get(name) != value and "/" not in value:  # paths are private

@@ -11,15 +11,15 @@ from typing import Any
 from ..core.benchmark import ANY_FRAMEWORK, Case
 from ..core.errors import UserError
 from ..subject.code import Code
-from ..worker import forking, reaching, session
-from .launcher import Launcher
+from ..worker import forking, session
+from .launcher import Launcher, check_origin
 from .workers import EXIT_SECONDS, Fault, Server, Worker
 
 
 def can_share(launcher: Launcher, case: Case) -> bool:
     """Tell whether a case may follow others in one process. On the CPU a process is cheap, and what malloc has seen
     before would change a case's time."""
-    return bool(launcher.card) and case.benchmark.shares_process
+    return bool(launcher.card) and case.benchmark.shares_process and not launcher.why_not(case)
 
 
 def can_share_a_parent(launcher: Launcher, case: Case, code: Code) -> bool:
@@ -46,9 +46,11 @@ class SharedProcess:
         self._is_used = False
         self.was_fresh = True  # whether the latest case had nothing in common with another
 
-    def open(self, launcher: Launcher, case: Case, code: Code) -> None:
+    def open(self, launcher: Launcher, case: Case, code: Code, only_traces: bool = False) -> None:
         """Have a process begin to open the card or to import the module, unless one is there. Another can do so
-        meanwhile."""
+        meanwhile. One that has been traced serves only a case that `only_traces`."""
+        if self._open and isinstance(self._open[1], Worker) and self._open[1].is_spent and not only_traces:
+            self.close()
         key = sharing_key(launcher, case, code)
         shares_a_process, shares_a_parent = can_share(launcher, case), can_share_a_parent(launcher, case, code)
         if not (shares_a_process or shares_a_parent) or (self._open and self._open[0] != key):
@@ -62,11 +64,16 @@ class SharedProcess:
 
     @contextlib.contextmanager
     def built(
-        self, launcher: Launcher, case: Case, code: Code, attributes: Mapping[str, Any] | None = None
+        self,
+        launcher: Launcher,
+        case: Case,
+        code: Code,
+        attributes: Mapping[str, Any] | None = None,
+        only_traces: bool = False,
     ) -> Iterator[Worker]:
         """Do as `Launcher.built` does, with what can be shared."""
         self.was_fresh = True
-        self.open(launcher, case, code)
+        self.open(launcher, case, code, only_traces)
         if not self._open or isinstance(self._open[1], Server):
             with launcher.built(case, code, attributes, self._fit_parent(launcher, case, code)) as worker:
                 yield worker
@@ -76,9 +83,9 @@ class SharedProcess:
         with self._stack.pop_all() as process:  # which ends it, unless all goes well
             launcher.build(worker, case, code)
             yield worker
-            if code.origin:
-                code.origin.check(worker.call(session.imported_files), worker.call(reaching.files))
-            if worker.call(session.unload):
+            if not worker.is_spent:
+                check_origin(worker, code)
+            if _unloads(worker):
                 self._open, self._stack = (key, worker), process.pop_all()
 
     def _fit_parent(self, launcher: Launcher, case: Case, code: Code) -> Server | None:
@@ -96,6 +103,13 @@ class SharedProcess:
         self._open = None
         with contextlib.suppress(Fault):  # it died between two cases, which costs neither
             self._stack.close()
+
+
+def _unloads(worker: Worker) -> bool:
+    """Drop a worker's case, and tell whether it is fit for another. A fault after tracing is not the case's."""
+    with contextlib.suppress(*[Fault] if worker.is_spent else []):
+        return not worker.has_ended and worker.call(session.unload)
+    return False
 
 
 def _is_fit_to_fork(launcher: Launcher, parent: Server) -> bool:

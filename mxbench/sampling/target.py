@@ -21,6 +21,7 @@ class Target:
     code: Code
     name: str = ""  # "base" or "head", with which the faults of a side begin
     process: SharedProcess | None = None  # which its cases have in common during a round
+    only_traces: bool = False  # nothing is timed, so a process that has been traced will do
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:
@@ -38,6 +39,10 @@ class Target:
     def can_share(self, case: Case) -> bool:
         """Tell whether the case can have a process or a parent in common with others."""
         return can_share(self.launcher, case) or can_share_a_parent(self.launcher, case, self.code)
+
+    def keeps_its_process(self, case: Case) -> bool:
+        """Tell whether the case's process goes on to time other cases, so that its tracing must wait."""
+        return bool(self.process) and can_share(self.launcher, case)
 
     def end_process(self) -> None:
         if self.process:
@@ -63,13 +68,14 @@ class Target:
         """Have the shared process begin to start, so that several targets can do so at the same time."""
         if self.process:
             with self.blamed():
-                self.process.open(self.launcher, case, self.code)
+                self.process.open(self.launcher, case, self.code, self.only_traces)
 
     def start(self, case: Case, stack: contextlib.ExitStack, attributes: Mapping[str, Any] | None = None) -> Worker:
         """Give a worker that has built the case. It lasts until the stack is closed."""
         with self.blamed():
             if self.process:
-                worker = stack.enter_context(self.process.built(self.launcher, case, self.code, attributes))
+                built = self.process.built(self.launcher, case, self.code, attributes, self.only_traces)
+                worker = stack.enter_context(built)
             else:
                 worker = stack.enter_context(self.launcher.built(case, self.code, attributes))
         worker.side = self.name

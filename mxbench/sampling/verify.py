@@ -41,7 +41,8 @@ def verify(launcher: Launcher, case: Case, code: Code) -> Verdict:
     except Fault as fault:
         if all(check.passes for check in checks):
             # What a workload's code lacks is a fault here: it and its cases come from the same tree.
-            return Verdict(case, NOT_AVAILABLE if fault.reason == Reason.UNSUPPORTED else FAILED, str(fault))
+            is_excused = fault.reason in (Reason.UNSUPPORTED, Reason.TOO_FEW_CARDS)
+            return Verdict(case, NOT_AVAILABLE if is_excused else FAILED, str(fault))
     check = worst(checks)
     if check is None:
         return Verdict(case, OK) if built.has_check else Verdict(case, FAILED, "the workload returned no array")

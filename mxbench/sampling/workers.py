@@ -177,6 +177,7 @@ class Worker:
         self.pid = pid
         self.built = Built()  # what its case said of itself
         self.side = ""  # in a comparison, the name that its faults start with
+        self.is_spent = False  # it has been traced, and so times nothing further
         self._server, self._channel = server, channel
         self._output, self._stacks, self._reporter = output, stacks, reporter
         self._label, self._timeout = "", math.inf
@@ -189,6 +190,10 @@ class Worker:
         if self._label and label != self._label:
             self.report_output()
         self._label, self._timeout = label, timeout
+
+    @property
+    def has_ended(self) -> bool:
+        return self._code is not None
 
     def report_output(self) -> None:
         if self._reporter:
@@ -286,7 +291,7 @@ class Worker:
 
     def _crash(self) -> Fault:
         code, output = self.kill(), self._output.take()
-        failure = _failure_of_crash(code, output, _dump_in(self._stacks))
+        failure = _failure_of_crash(code, output, _dump_in(self._stacks), self._server.environ)
         if not self._reporter and failure.reason == Reason.FAILED:  # a framework does not start, which ends the command
             return Fault(Reason.FAILED, f"{failure.message}. {_tail(output, self._server.environ)}".strip())
         return self._fault(_with_stacks(failure, self._stacks), output)
@@ -308,7 +313,7 @@ class Worker:
         return self._code
 
 
-def _failure_of_crash(code: int, output: str, dump: str) -> Failure:
+def _failure_of_crash(code: int, output: str, dump: str, environ: Mapping[str, str]) -> Failure:
     if code == -signal.SIGKILL:
         return Failure(Reason.FAILED, "the process was killed, perhaps for lack of host memory")
     names = {number.value: number.name for number in signal.Signals}
@@ -316,7 +321,7 @@ def _failure_of_crash(code: int, output: str, dump: str) -> Failure:
     if (first := re.match(r"Fatal Python error: (.+)", dump)) and first[1].lower() not in how.lower():
         how += f", after: {first[1]}"  # MXNet's handler of a crash exits, and may crash again in doing so
     if uncaught := UNCAUGHT.search(output):
-        if uncaught[1].startswith(FRAMEWORKS_OWN) and (shortage := shortage_in(uncaught[2])):
+        if uncaught[1].startswith(FRAMEWORKS_OWN) and (shortage := shortage_in(uncaught[2], environ)):
             return shortage
         how += f", on {uncaught[1]}: {uncaught[2]}"
     return Failure(Reason.FAILED, f"the process ended with {how}")

@@ -1,13 +1,10 @@
-"""The checks. Each function makes one or more, which share their measurements."""
+"""The checks of the device, the times and the gate. Each function makes one or more, which share measurements."""
 
 import math
 import shutil
-import statistics
 import tempfile
-import time
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..compare.gate import compare
@@ -15,22 +12,18 @@ from ..compare.stopping import Rules
 from ..compare.verdict import INCONCLUSIVE, REGRESSED, UNCHANGED, interval
 from ..core.benchmark import Job
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK
-from ..core.reason import Reason
-from ..core.units import readable
 from ..machine.device import short_id
-from ..sampling.memory import peak_memory
 from ..sampling.peaks import MATRIX_WORKLOADS
 from ..sampling.scheduler import Experiment, Scheduler, StoppingRule
 from ..sampling.target import Target
 from ..sampling.workers import Fault
 from ..subject.code import Code
 from ..worker import bare
+from . import readings
+from .check import Check
 from .fitting import PRODUCTS, KnownWorkload
 
-HELD_BYTES = 256 * 2**20
-MEMORY_TOLERANCE = 0.02
 TIME_TOLERANCE = 0.10
-ENERGY_TOLERANCE = 0.15
 BARE_SECONDS = 1.0
 FEWEST_ROUNDS, MOST_TIMING_SECONDS = 3, 45
 # A shared CPU has a fast and a slow state. In three rounds they can fall the same way each time, and the interval
@@ -38,15 +31,6 @@ FEWEST_ROUNDS, MOST_TIMING_SECONDS = 3, 45
 ROUNDS_TO_FAIL = 7
 GATE = Rules(threshold=0.05, budget=25, compares_outputs=False)
 PLANTED_PRODUCTS = 2
-POWER_SECONDS, POWER_AVERAGES_SECONDS = 2.5, 1.0
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: str  # ok, failed, inconclusive or n/a
-    expected: str | None
-    measured: str  # for n/a, the reason
 
 
 def device(workload: KnownWorkload) -> list[Check]:
@@ -60,16 +44,6 @@ def device(workload: KnownWorkload) -> list[Check]:
     if card and (watched := card.uuid_by_nvml()) and watched != wanted:
         used += f", while NVML watches card {short_id(watched)}"
     return [Check("device", OK if used == expected else FAILED, expected, used)]
-
-
-def memory(workload: KnownWorkload) -> list[Check]:
-    launcher = workload.launcher
-    if not launcher.card:
-        raise Fault(Reason.UNSUPPORTED, "it ran on the CPU")
-    without, with_it = (
-        peak_memory(launcher, launcher.card, workload.case(held_bytes=n), MATRIX_WORKLOADS) for n in (0, HELD_BYTES)
-    )
-    return [_amount("memory", HELD_BYTES, with_it.bytes - without.bytes, "bytes", MEMORY_TOLERANCE)]
 
 
 def times(workload: KnownWorkload) -> list[Check]:
@@ -108,7 +82,7 @@ class _UntilClear(StoppingRule[_Clock]):
 
 
 def _ratios(clocks: Sequence[_Clock]) -> list["_Ratio"]:
-    rounds = [ChainMap(*readings) for readings in zip(*(clock.readings for clock in clocks), strict=True)]
+    rounds = [ChainMap(*of_a_round) for of_a_round in zip(*(clock.readings for clock in clocks), strict=True)]
     wanted = [("time", 1, "once", "clock"), ("scaling", 2, "twice", "once"), ("cuda_events", 1, "once", "events")]
     return [
         _Ratio(name, expected, [each[of] / each[over] for each in rounds])
@@ -150,36 +124,18 @@ def _gate(name: str, workload: KnownWorkload, extra_products: int, right: str) -
     return Check(name, status, f"{right}, at {1 + extra_products / PRODUCTS:g}", measured)
 
 
-def energy(workload: KnownWorkload) -> list[Check]:
-    launcher, card = workload.launcher, workload.launcher.card
-    if not card:
-        raise Fault(Reason.UNSUPPORTED, "it ran on the CPU")
-    if card.watts() is None:
-        raise Fault(Reason.UNSUPPORTED, "NVML gives no power reading")
-    joules = workload.joules()
-    readings: list[tuple[float, float | None]] = []
-    with (
-        launcher.built(workload.case(), MATRIX_WORKLOADS) as worker,
-        worker.watched(lambda: readings.append((time.monotonic(), card.watts())), every=0.02),
-    ):
-        seconds = worker.call(bare.loop, POWER_SECONDS)["clock"]
-    since = readings[-1][0] - POWER_SECONDS + POWER_AVERAGES_SECONDS  # a reading can look back that far
-    watts = statistics.fmean(power for moment, power in readings if moment >= since and power is not None)
-    return [_amount("energy", watts * seconds, joules, "joules", ENERGY_TOLERANCE)]
-
-
-def _amount(name: str, expected: float, measured: float, unit: str, tolerance: float) -> Check:
-    status = OK if abs(measured - expected) <= tolerance * expected else FAILED
-    return Check(name, status, f"{readable(expected, unit)} ±{tolerance:.0%}", readable(measured, unit))
-
-
 CHECKS = {
     device: ["device"],
-    memory: ["memory"],
+    readings.memory: ["memory", "allocated"],
+    readings.host_memory: ["host_memory"],
+    readings.second_card: ["second_card"],
     times: ["time", "scaling", "cuda_events"],
+    readings.gpu_time: ["gpu_time"],
+    readings.sm_clock: ["sm_clock"],
+    readings.cold_cache: ["cold_cache"],
     gate_identical: ["gate_identical"],
     gate_slowdown: ["gate_slowdown"],
-    energy: ["energy"],
+    readings.energy: ["energy"],
 }
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from ..core.benchmark import Case, Job, ModuleBenchmark
+from ..core.measurement import Measurement
 from ..sampling.launcher import Launcher
 from ..sampling.peaks import MATRIX_WORKLOADS
 from ..sampling.precision import measure_once
@@ -36,21 +37,21 @@ class KnownWorkload:
     def has_cuda_events(self) -> bool:
         return self.framework == "torch" and self.launcher.card is not None
 
-    def case(self, products: int = PRODUCTS, held_bytes: int = 0) -> Case:
-        arguments = {"framework": self.framework, "held_bytes": held_bytes}
+    def case(self, products: int = PRODUCTS, cards: int = 1, **further: float) -> Case:
+        arguments = {"framework": self.framework, **further}
         benchmark = ModuleBenchmark(
-            "products", 1, [], arguments=arguments, framework=self.framework, trains=False, audit="off"
+            "products", 1, [], arguments=arguments, framework=self.framework, trains=False, audit="off", cards=cards
         )
         return Case(benchmark, {"size": self.size, "products": products})
 
     def reported(self, products: int = PRODUCTS) -> float:
         """Give the seconds of a step, from one of the instrument's rounds."""
-        return self._measured(self.case(products), "forward")
+        return self.value(self.case(products), "forward")
 
-    def joules(self) -> float:
-        return self._measured(self.case(), "energy")
+    def measured(self, case: Case, series: str) -> Measurement:
+        return measure_once(Target(self.launcher, MATRIX_WORKLOADS), Job(case, [series])).numbers(series)
 
-    def _measured(self, case: Case, series: str) -> float:
+    def value(self, case: Case, series: str) -> float:
         return measure_once(Target(self.launcher, MATRIX_WORKLOADS), Job(case, [series])).value(series)
 
     def bare(self, seconds: float) -> dict[str, float]:

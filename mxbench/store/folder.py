@@ -158,8 +158,8 @@ def read_listed(results: Path) -> tuple[dict[str, Mapping[str, Any]], list[str]]
     return {name: entry for name, entry in listed.items() if name not in misshapen}, problems
 
 
-def save_benchmarks(results: Path, benchmarks: Sequence[Benchmark], only: str | None = None) -> None:
-    """List the suite's benchmarks, or with `only` one further series of some of them.
+def save_benchmarks(results: Path, benchmarks: Sequence[Benchmark], only: Sequence[str] = ()) -> None:
+    """List the suite's benchmarks, or with `only` those further series of some of them.
 
     Benchmarks and cases that only the stored list has stay in it, since asv shows nothing that it lacks. Such a
     benchmark is marked as removed.
@@ -172,7 +172,7 @@ def save_benchmarks(results: Path, benchmarks: Sequence[Benchmark], only: str | 
             listed[name] = {key: value for key, value in entry.items() if key != REMOVED}
             listed[name] |= {} if name in present else {REMOVED: True}
     for benchmark in (each for each in benchmarks if not each.fault and (each.small or not each.finds_cases)):
-        for entry in map(benchmark.asv_entry, [only] if only else benchmark.series):
+        for entry in map(benchmark.asv_entry, only or benchmark.series):
             old: Any = listed.get(entry["name"])
             if (
                 _is_entry(old)

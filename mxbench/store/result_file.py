@@ -14,13 +14,14 @@ import operator
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from asv.results import get_filename
 
 from ..core.case_names import case_name, case_names
+from ..core.clocks import Clocks
 from ..core.errors import UserError
 from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Measurement
 from ..core.metric import METRICS
@@ -299,7 +300,10 @@ class ResultFile:
     def _retire(self, measurements: list[Measurement]) -> list[Measurement]:
         """Put these among the replaced readings, each in the place of an earlier one under the same conditions."""
         identity = operator.itemgetter("benchmark", "case", "version", "facts")
-        new = [{**vars(measurement), "facts": self._facts_key(measurement)} for measurement in measurements]
+        new = [
+            {**vars(each), "facts": self._facts_key(each), "clocks": each.clocks and asdict(each.clocks)}
+            for each in measurements
+        ]
         for entry in new:
             del entry["reprs"], entry["processes"], entry["peaks"], entry["queueing"], entry["higher_is_better"]
         taken = set(map(identity, new))
@@ -338,6 +342,9 @@ class ResultFile:
             "processes": measurement.processes,
             "peaks": measurement.peaks,
             "queueing": measurement.queueing,
+            "clocks": measurement.clocks and asdict(measurement.clocks),
+            "by_card": measurement.by_card,
+            "allocated": measurement.allocated,
             "measured_at": measurement.measured_at,
             "unit": measurement.unit if measurement.reprs is not None else "",
             "axes": measurement.reprs if measurement.case != case_name(measurement.axes) else (),
@@ -350,6 +357,7 @@ class ResultFile:
     def _read_replaced(self, entry: dict[str, Any]) -> Measurement:
         quartiles = entry["quartiles"] and tuple(entry["quartiles"])
         read = {"facts": self._facts[entry["facts"]], "quartiles": quartiles, **codes_in(entry, entry["status"])}
+        read["clocks"] = _clocks_in(entry)
         return Measurement(**{**entry, **read, "measured_at": as_date(entry.get("measured_at"))})
 
     def _read_row(self, benchmark: str) -> Iterator[Measurement]:
@@ -386,11 +394,18 @@ class ResultFile:
                 processes=note.get("processes"),
                 peaks=note.get("peaks", {}),
                 queueing=note.get("queueing"),
+                clocks=_clocks_in(note),
+                by_card=note.get("by_card", ()),
+                allocated=note.get("allocated"),
                 higher_is_better=note.get("higher_is_better"),
                 measured_at=as_date(note["measured_at"]) if "measured_at" in note else started_at,
                 **codes_in(note, status),
                 reprs=None if "unit" not in note and notes and place == (repr(case),) else place,
             )
+
+
+def _clocks_in(note: Mapping[str, Any]) -> Clocks | None:
+    return Clocks(**note["clocks"]) if note.get("clocks") else None
 
 
 def _noted_names(

@@ -51,6 +51,8 @@ def check_measurement(measurement: Measurement) -> Measurement:
     )
     numbers = [*measurement.samples, *(measurement.quartiles or ()), *measurement.work.values(), measurement.number]
     numbers += [measurement.processes or 0, measurement.queueing or 0, *measurement.peaks.values()]
+    numbers += [*measurement.by_card, measurement.allocated or 0]
+    numbers += [measurement.clocks.sm, measurement.clocks.memory] if measurement.clocks else []
     if measurement.status == OK or measurement.value is not None:
         numbers.append(measurement.value)
     are_amounts = set(map(type, numbers)) <= {int, float} and is_amount(sum(map(abs, numbers)))

@@ -23,7 +23,7 @@ Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e300)]
 
 @dataclass(frozen=True)
 class Rise:
-    """An operator or a layer, in one profiled step of each side."""
+    """An operator, a layer or a kernel, in one profiled step of each side."""
 
     name: str
     base: Amount
@@ -57,6 +57,7 @@ class Verdict:
     # Of an explained regression
     operators: Sequence[Rise] = ()
     layers: Sequence[Rise] = ()
+    kernels: Sequence[Rise] = ()
     differences: Sequence[str] = ()
     # Which way the gate took to be better. With None it did not ask, and called every rise a regression.
     direction: Direction | None = None

@@ -29,6 +29,7 @@ _WITH_MXNET = (
 _CUDA_11 = (
     "nvidia-cuda-runtime-cu11==11.8.89",
     "nvidia-cuda-nvrtc-cu11==11.8.89",
+    "nvidia-cuda-cupti-cu11==11.8.87",
     "nvidia-cublas-cu11==11.11.3.6",
     "nvidia-cudnn-cu11==8.9.6.50",  # the wheel links against cuDNN 8
     "nvidia-cufft-cu11==10.9.0.58",
@@ -203,6 +204,7 @@ _WITH_ONNX_RUNTIME = (f"onnx=={ONNX['onnx']}", "numpy==1.26.4")
 _CUDA_12 = (
     "nvidia-cuda-runtime-cu12==12.8.90",
     "nvidia-cuda-nvrtc-cu12==12.8.93",
+    "nvidia-cuda-cupti-cu12==12.8.90",
     "nvidia-cublas-cu12==12.8.4.1",
     "nvidia-cudnn-cu12==9.10.2.21",
     "nvidia-cufft-cu12==11.3.3.83",

@@ -67,7 +67,7 @@ def _libraries_from_nvidias_wheels(framework: str) -> list[Path]:
         requires = [line for dist in installed(framework).values() for line in dist.requires or ()]
         names = [r"nvidia-.*"] if any(line.startswith("nvidia-cudnn") for line in requires) else []
     files = [file for name in names for dist in installed(name).values() for file in dist.files or ()]
-    return [Path(file.locate()) for file in files if re.match(r"lib(cu|nv|nccl).*\.so", file.name)]
+    return [Path(file.locate()) for file in files if re.match(r"lib(cu(?!pti)|nv|nccl).*\.so", file.name)]
 
 
 def _fusion_off(driver_cuda: str) -> Adjustment | None:

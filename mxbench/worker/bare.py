@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import math
+import statistics
 import time
 import uuid
 
 from .session import Session
+
+BURSTS = 11
+L2_CACHE_SIZE = 38
 
 
 def loop(session: Session, seconds: float, cuda_events: bool = False) -> dict[str, float]:
@@ -19,7 +23,7 @@ def loop(session: Session, seconds: float, cuda_events: bool = False) -> dict[st
         events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
     workload, count = session.workload, 1
     workload.forward()
-    workload.read_back()
+    workload.arrays.read_back()
     while True:
         start = time.monotonic()
         if events:
@@ -28,7 +32,7 @@ def loop(session: Session, seconds: float, cuda_events: bool = False) -> dict[st
             workload.forward()
         if events:
             events[1].record()
-        workload.read_back()
+        workload.arrays.read_back()
         took = time.monotonic() - start
         if took >= seconds:
             by_events = {"events": events[0].elapsed_time(events[1]) / 1000 / count} if events else {}
@@ -36,9 +40,29 @@ def loop(session: Session, seconds: float, cuda_events: bool = False) -> dict[st
         count = math.ceil(count * (1.2 * seconds / took if took > seconds / 20 else 4))
 
 
+def launches_alone(session: Session) -> float:
+    """Give the seconds from a step's first launch until its result is there, without the pause that precedes it."""
+    workload, seconds = session.workload, []
+    for _ in range(BURSTS):
+        time.sleep(workload.pause)
+        start = time.monotonic()
+        workload.launch()
+        workload.arrays.read_back()
+        seconds.append(time.monotonic() - start)
+    return statistics.median(seconds)
+
+
+def cache_bytes(session: Session) -> int:
+    """Give the size of the card's L2 cache."""
+    cuda, size = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    cuda.cuInit(0)
+    cuda.cuDeviceGetAttribute(ctypes.byref(size), L2_CACHE_SIZE, 0)
+    return size.value
+
+
 def card_in_use(session: Session) -> str:
     """Give the UUID of the card that this process uses, or nothing for the CPU."""
-    return card_number(0) if session.workload.device == "gpu" else ""
+    return card_number(0) if session.workload.arrays.device == "gpu" else ""
 
 
 def card_number(ordinal: int) -> str:

@@ -90,4 +90,8 @@ def _entry(benchmark: Any) -> dict[str, Any]:
     declared = declared_direction(benchmark.name, benchmark._attr_sources, benchmark.type == "track")
     if declared is not None:
         entry["higher_is_better"] = declared
+    # A suite may have long used the name for something else, such as a list of playing cards.
+    cards = next((source.cards for source in benchmark._attr_sources if hasattr(source, "cards")), None)
+    if isinstance(cards, (int, float, str)):
+        entry["cards"] = cards
     return json.loads(json.dumps(entry, skipkeys=True, default=repr))

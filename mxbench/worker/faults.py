@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dis
+import os
 import re
 import sys
 import traceback
 from dataclasses import dataclass, replace
-from typing import Optional, Sequence, Tuple
+from typing import Mapping, Optional, Sequence, Tuple
 
 from ..core.errors import BadInput, Missing, Skipped
 from ..core.reason import Reason
@@ -17,6 +18,14 @@ FRAMEWORKS = ("mxnet", "torch", "onnxruntime", "cupy", "cupy_backends", "jax", "
 OUT_OF_MEMORY = re.compile(
     r"out of memory|cudaMalloc.* failed|_ALLOC_FAILED|Failed to allocate (CPU )?Memory|bad_alloc", re.IGNORECASE
 )
+# cuDNN and cuBLAS say these when they cannot get their workspace, but have other reasons for them too.
+PERHAPS_OUT_OF_MEMORY = re.compile(
+    r"Failed to find any \w+( \w+)? convolution algorithm|Create cublas handle failed"
+    r"|(cudnnCreate\b|stream_gpu-inl\.h).*CUDNN_STATUS_INTERNAL_ERROR|CUDNN_STATUS_INTERNAL_ERROR.*cudnnCreate\b"
+)
+OF_AN_ARENA = re.compile(r"bfc_arena|RESOURCE_EXHAUSTED")  # ONNX Runtime and XLA do not say whose memory ran out
+NO_SUCH_CARD = re.compile(r"invalid device (ordinal|id)", re.IGNORECASE)
+HIDDEN_CARD = "it uses a card that it was not given (invalid device ordinal). For two, give the benchmark `cards = 2`"
 BUSY = re.compile(r"CUDA-capable device.* busy or unavailable")
 TAKEN = "the card accepts no further process: it is in exclusive-process mode and in use, or computing is prohibited"
 DEBUGGER_QUIT = (
@@ -63,6 +72,8 @@ def _classified(error: BaseException) -> Failure:
         return Failure(Reason.INPUT, str(error))
     if isinstance(error, getattr(sys.modules.get("bdb"), "BdbQuit", ())):
         return Failure(Reason.FAILED, DEBUGGER_QUIT)
+    if NO_SUCH_CARD.search(str(error)):
+        return Failure(Reason.FAILED, HIDDEN_CARD)
     shortage = _shortage_behind(error)
     return shortage or Failure(Reason.FAILED, ": ".join(filter(None, [type(error).__name__, _without_stack(error)])))
 
@@ -82,19 +93,28 @@ def _shortage_behind(error: BaseException) -> Failure | None:
         return _out_of_memory(on_card=has_a_frameworks_type)
     # PyTorch's operators pass CUDA's errors on as a plain RuntimeError, straight into the caller's frame.
     is_plain = type(error) is RuntimeError and (is_in_a_framework or str(error).startswith(("CUDA ", "cuDNN ")))
-    return shortage_in(str(error)) if has_a_frameworks_type or is_plain else None
+    return shortage_in(str(error), os.environ) if has_a_frameworks_type or is_plain else None
 
 
 def _is_a_frameworks(module: str) -> bool:
     return module.partition(".")[0] in FRAMEWORKS
 
 
-def shortage_in(message: str) -> Failure | None:
-    """Recognise a taken card or a lack of memory in a framework's message. Never give it a benchmark's own."""
+def shortage_in(message: str, environ: Mapping[str, str]) -> Failure | None:
+    """Recognise a taken or hidden card or a lack of memory in a framework's message. Never give it a benchmark's own.
+    `environ` has the variables of the process that it came from."""
+    if NO_SUCH_CARD.search(message):
+        return Failure(Reason.FAILED, HIDDEN_CARD)
     if BUSY.search(message):  # first, since MXNet reports it as a failed allocation
         return Failure(Reason.BUSY, TAKEN)
     if OUT_OF_MEMORY.search(message):
-        return _out_of_memory(on_card=bool(re.search("cuda|cublas|cudnn", message, re.IGNORECASE)))
+        is_the_cards_arena = OF_AN_ARENA.search(message) and environ.get("CUDA_VISIBLE_DEVICES")
+        return _out_of_memory(
+            on_card=bool(is_the_cards_arena or re.search("cuda|cublas|cudnn", message, re.IGNORECASE))
+        )
+    if found := PERHAPS_OUT_OF_MEMORY.search(message):
+        said = "CUDNN_STATUS_INTERNAL_ERROR" if "INTERNAL" in found[0] else found[0]
+        return Failure(Reason.GPU_MEMORY, f"probably out of GPU memory ({said})")
     return None
 
 

@@ -1,4 +1,4 @@
-"""The worker's part in the search for a leak of GPU memory. mxbench/sampling/memory.py has the method."""
+"""The worker's part in reading memory and in the search for a leak. mxbench/sampling/memory.py has the method."""
 
 from __future__ import annotations
 
@@ -7,20 +7,49 @@ import ctypes
 import gc
 import os
 import sys
+from pathlib import Path
 
-from .frameworks import waiting
-from .procfs import children_of
+from .frameworks import pools, waiting
+from .procfs import children_of, memory_status, own_bytes
 from .session import Session
 
-CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7
+RESET_PEAK = "5"  # what /proc/self/clear_refs takes for that
+
+
+def open_a_context(session: Session) -> None:
+    """Open the first card as the framework does, or with none that we know, as any library does."""
+    if open_device := getattr(session.framework, "open_device", None):
+        open_device(session.device)
+    if not ((cuda := waiting.driver()) and cuda.active_devices()):
+        cuda = waiting.Driver(ctypes, ctypes.CDLL("libcuda.so.1"))
+        cuda.call("cuInit", 0)
+        cuda.call("cuDevicePrimaryCtxRetain", ctypes.byref(ctypes.c_void_p()), 0)
+
+
+def turn_autotuning_off(session: Session) -> None:
+    """Turn PyTorch's off. MXNet's is turned off by a variable."""
+    if cudnn := sys.modules.get("torch.backends.cudnn"):
+        cudnn.benchmark = False  # type: ignore[attr-defined]
+
+
+def forget_peaks(session: Session) -> None:
+    """Begin the peaks anew, without what the build has left in the heap."""
+    gc.collect()
+    _trim_the_heap()
+    pools.forget_peak()
+    with contextlib.suppress(OSError):  # a sandbox may lack it, and the peak is then the process's whole life's
+        Path("/proc/self/clear_refs").write_text(RESET_PEAK)
+
+
+def peaks(session: Session) -> tuple[int | None, int]:
+    """Return the most that the framework has given out on a card, and the most that was resident on the host."""
+    status = memory_status(os.getpid())
+    return pools.peak_bytes(), max(status["VmHWM"], status["VmRSS"]) - status["RssFile"]
 
 
 def empty_pool(session: Session) -> None:
     """Give MXNet's free blocks back to the card. A leak would use them up first, and MXNet does not count them."""
-    if mx := sys.modules.get("mxnet"):
-        waiting.drain()
-        with contextlib.suppress(mx.MXNetError):  # it has no pool on the card
-            mx.gpu(0).empty_cache()
+    pools.empty_mxnets_pools()
 
 
 def take_steps(session: Session, step: str, number: int) -> float:
@@ -37,31 +66,18 @@ def call(session: Session) -> None:
     session.next_call()
 
 
-def bytes_in_pools(session: Session, collects_garbage: bool) -> int:
-    """Return what is in use inside the pools that count it. NVML sees only their large blocks, and JAX takes one
-    block of most of the card at its start. A pool that draws on another is counted twice."""
+def bytes_in_use(session: Session, collects_garbage: bool) -> tuple[int, int]:
+    """Return what is in use in the libraries' pools on the cards, and on the host."""
     if collects_garbage:
         gc.collect()
     waiting.drain()
-    modules, cuda = sys.modules, waiting.driver()
-    devices = cuda.active_devices() if cuda else []
-    used = sum(_bytes_in_the_drivers_pool(cuda, device) for device in devices if cuda)
-    if "torch.cuda" in modules and modules["torch.cuda"].is_initialized():
-        used += modules["torch.cuda"].memory_allocated()
-    if "cupy" in modules and devices:
-        used += modules["cupy"].get_default_memory_pool().used_bytes()
-    for client in getattr(modules.get("jax._src.xla_bridge"), "_backends", {}).values():
-        cards = [device for device in client.local_devices() if device.platform != "cpu"]
-        used += sum((card.memory_stats() or {}).get("bytes_in_use", 0) for card in cards)
-    return used
+    _trim_the_heap()
+    return pools.bytes_in_use(), own_bytes(os.getpid())
 
 
-def _bytes_in_the_drivers_pool(cuda: waiting.Driver, device: int) -> int:
-    """Return what cudaMallocAsync has given out, or 0 where the driver or the card has no such pool."""
-    pool, used = ctypes.c_void_p(), ctypes.c_uint64()
-    if hasattr(cuda.library, "cuDeviceGetMemPool") and not cuda.library.cuDeviceGetMemPool(ctypes.byref(pool), device):
-        cuda.library.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, ctypes.byref(used))
-    return used.value
+def _trim_the_heap() -> None:
+    """Give malloc's free pages back. They would hide a leak, and a heap that fragments would look like one."""
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
 
 def hides_its_context(session: Session) -> bool:

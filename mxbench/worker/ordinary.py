@@ -12,7 +12,6 @@ import numbers
 import os
 import pickle
 import random
-import re
 import statistics
 import tempfile
 from pathlib import Path
@@ -23,9 +22,11 @@ from ..core.benchmark import Case
 from ..core.errors import Missing, Skipped
 from ..core.parameters import asv_names, portable, unmasked
 from . import timeraw, unawaited
+from .cache import ColdCache
 from .frameworks import loaded
 from .frameworks.waiting import waiting_clock
 from .importing import importing_benchmarks
+from .procfs import memory_status
 from .runner import Beginning, Earlier, Repeat, Runner, Span, Warm
 from .session import Built, Session, buffer_output
 from .timing import CLOCKS_SECONDS
@@ -40,9 +41,10 @@ MANY = 10**6  # timings, where only the time limits them
 
 
 class OrdinaryRunner(Runner):
-    def __init__(self, benchmark: Any, is_on_a_card: bool) -> None:
+    def __init__(self, benchmark: Any, is_on_a_card: bool, cold_cache: ColdCache | None) -> None:
         unawaited.refuse_lazy([benchmark.func, *benchmark._setups, *benchmark._teardowns])
         self._benchmark, self._is_on_a_card, self._is_set_up = benchmark, is_on_a_card, True
+        self._overwrite_cache = cold_cache.overwrite if cold_cache else lambda: None
         self._report = tempfile.TemporaryFile()  # noqa: SIM115
         unawaited.watch()
         with _skipping():
@@ -53,6 +55,8 @@ class OrdinaryRunner(Runner):
         self._is_raw = self._is_timed and not hasattr(benchmark, "timer")
         self._is_paced = any(hasattr(source, name) for source in benchmark._attr_sources for name in PACING)
         self._attributes = {name: getattr(benchmark, name) for name in OVERRIDDEN if self._is_timed}
+        if cold_cache and self._is_timed:
+            self._attributes["number"] = 1  # the cache is overwritten between timings
         # The calls in a sample, or 0 where the caller may choose. Whether a setup must come before each call depends
         # on the release of asv_runner, and the warm-up shows it.
         self._number = self._attributes.get("number") or (1 if benchmark._setups else 0)
@@ -68,7 +72,13 @@ class OrdinaryRunner(Runner):
     def _wait_with(self, clock: Callable[[], float]) -> None:
         """Give the benchmark a clock that waits for the device."""
         begun = itertools.count(1)
-        timer = waiting_clock(clock, before_a_timing=lambda: buffer_output() if next(begun) == 2 else None)
+
+        def prepare() -> None:
+            if next(begun) == 2:
+                buffer_output()
+            self._overwrite_cache()
+
+        timer = waiting_clock(clock, prepare)
         # asv reads its attributes anew after each setup, from the first source that has them.
         self._benchmark._attr_sources.insert(0, type("Clock", (), {"timer": staticmethod(timer)}))
         self._benchmark.timer = timer
@@ -82,7 +92,8 @@ class OrdinaryRunner(Runner):
         if isinstance(result, dict) and {"samples", "number"} <= result.keys():
             timings = [_number(sample) for sample in result["samples"]]
             return Warm(_readable(timings[-1]), int(result["number"] or 1), timings=timings, is_complete=True)
-        return Warm(0, 1, timings=[_number(result)], is_complete=True, is_one_number=True, file_bytes=_file_bytes())
+        in_files = memory_status(os.getpid())["RssFile"]
+        return Warm(0, 1, timings=[_number(result)], is_complete=True, is_one_number=True, file_bytes=in_files)
 
     def begin(self, step: str, earlier: Earlier | None, takes_turns: bool) -> Beginning:
         """Warm up as asv does. A benchmark that says how it is sampled gets asv's whole loop, if it has no turns."""
@@ -176,6 +187,7 @@ class OrdinaryRunner(Runner):
             raise Skipped("a timeraw_* runs in interpreters of its own, which cannot be profiled")
         self._benchmark.redo_setup()
         loaded.drain()
+        self._overwrite_cache()
         arguments = getattr(self._benchmark, "_build_params", lambda: self._benchmark._current_params)()
         return functools.partial(_waiting(self._benchmark.func), *arguments)
 
@@ -260,7 +272,7 @@ def build(session: Session, case: Case, attributes: Mapping[str, Any], folder: s
     if cache is not None:
         getattr(benchmark, "set_cache", benchmark.insert_param)(cache)  # asv_runner has the first from 0.3
     try:
-        session.runner = OrdinaryRunner(benchmark, session.device == "gpu")
+        session.runner = OrdinaryRunner(benchmark, session.device == "gpu", session.cold_cache)
     except Skipped:
         with contextlib.suppress(Exception):
             benchmark.do_teardown()  # as asv does
@@ -281,11 +293,6 @@ def _skipping() -> Iterator[None]:
 def _noted_reading(readings: list[float]) -> float:
     readings.append(perf_counter())
     return readings[-1]
-
-
-def _file_bytes() -> int:
-    found = re.search(rb"RssFile:\s+(\d+) kB", Path("/proc/self/status").read_bytes())
-    return int(found[1]) * 1024 if found else 0
 
 
 def _late(timings: Sequence[float]) -> float:

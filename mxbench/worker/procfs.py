@@ -1,8 +1,10 @@
-"""Reading a process's threads and children from /proc. A process that has ended has none."""
+"""Reading a process's threads, children and memory from /proc. A process that has ended has none."""
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import re
 from pathlib import Path
 
 
@@ -25,3 +27,17 @@ def is_running(thread: int | None) -> bool:
     with contextlib.suppress(OSError):
         return Path(f"/proc/{thread}/task/{thread}/stat").read_bytes().rpartition(b") ")[2][:1] == b"R"
     return False
+
+
+def memory_status(pid: int) -> collections.Counter[str]:
+    """Give the bytes under each name in a process's status, such as VmRSS. What the kernel does not list is 0."""
+    with contextlib.suppress(OSError):
+        listed = re.findall(rb"^(\w+):\s+(\d+) kB$", Path(f"/proc/{pid}/status").read_bytes(), re.MULTILINE)
+        return collections.Counter({name.decode(): 1024 * int(size) for name, size in listed})
+    return collections.Counter()
+
+
+def own_bytes(pid: int) -> int:
+    """Give a process's resident memory without the pages of files, which depend on what the page cache holds."""
+    status = memory_status(pid)
+    return status["VmRSS"] - status["RssFile"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from dataclasses import dataclass
-from typing import Callable, Sequence
+from typing import Callable, Iterable, Sequence
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,15 @@ class Span:
 
     def overlap(self, other: Span) -> float:
         return max(0.0, min(self.end, other.end) - max(self.start, other.start))
+
+
+def covered(intervals: Iterable[tuple[float, float]]) -> float:
+    """Give the length of the union of some intervals."""
+    total, reached = 0.0, float("-inf")
+    for start, end in sorted(intervals):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
 
 
 class Runner(abc.ABC):

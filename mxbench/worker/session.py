@@ -19,6 +19,7 @@ from typing import Any, Callable, Mapping
 from ..core.benchmark import ANY_FRAMEWORK
 from ..core.errors import Missing
 from . import frameworks, reaching, unawaited
+from .cache import CACHE, ColdCache
 from .packages import Lender, load_package
 from .places import Places
 from .runner import Beginning, Earlier, Runner, Warm
@@ -59,6 +60,8 @@ class Session:
     runner: Runner  # once a case is built
     next_call: Callable[[], object]  # from its setup until leaks.py makes it
     profiling: Any = None  # a profiling.Profiling
+    tracer: Any = None  # a cupti.Tracer
+    cold_cache: ColdCache | None = None
     device = "cpu"
     loaded_for, loaded_until = 0.0, 0.0  # seconds of warm steps with no long pause, and when the last step ended
     modes: object = None  # what `_modes` gave before the first case
@@ -87,6 +90,8 @@ class Session:
             with contextlib.suppress(Exception):
                 self.framework.drain()  # a pending Python operator would hang the exit
             self.runner.close()
+        if self.tracer:
+            self.tracer.close()
 
 
 def preload(session: Session, framework: str) -> None:
@@ -106,6 +111,7 @@ def probe(session: Session, framework: str, device: str) -> dict[str, str]:
 def load(session: Session, framework: str, device: str, folders: Folders) -> None:
     """Import the framework, and make the folders' packages importable."""
     session.framework, session.device, session.folders = frameworks.load(framework), device, folders
+    session.cold_cache = ColdCache() if device == "gpu" and os.environ.get(CACHE) == "cold" else None
     sys.meta_path.append(Lender({"asv_runner": folders.asv_runner, "pympler": folders.pympler}))
     if not Path(folders.models, "__init__.py").exists():
         raise Missing("this commit has no bench_models")

@@ -33,7 +33,8 @@ class StepsRunner(Runner):
         self._latest: dict[str, float] = {}  # by step, the seconds of its last timing
 
     def _timer(self, step: str) -> timing.Timer:
-        return timing.timer(self._session.step(step), self._session.framework)
+        plain, cache = timing.timer(self._session.step(step), self._session.framework), self._session.cold_cache
+        return timing.timer_with_a_preparation(plain, cache.overwrite) if cache and cache.is_on else plain
 
     def begin(self, step: str, earlier: Earlier | None, takes_turns: bool) -> Beginning:
         return Beginning(cold_start=self.take_steps(step, 1))
@@ -68,7 +69,11 @@ class StepsRunner(Runner):
         return Span(start, start + self.take_steps(step, 1))
 
     def next_call(self, step: str) -> Callable[[], object]:
-        return functools.partial(self._timer(step), 1)
+        session = self._session
+        if session.cold_cache:
+            session.cold_cache.overwrite()
+        session.loaded_until = time.monotonic()
+        return functools.partial(timing.timer(session.step(step), session.framework), 1)
 
     def take_steps(self, step: str, number: int) -> float:
         return self.time(step, number, 1, math.inf)[0]
@@ -76,7 +81,7 @@ class StepsRunner(Runner):
     def queueing_share(self, step: str, count: int) -> float | None:
         """Take the median of `count` further steps, so that no timed one pays for the second clock."""
         session = self._session
-        if (clock := session.framework.queueing_clock(session.device)) is None:
+        if (clock := session.framework.queueing_clock()) is None:
             return None
         function = session.step(step)
         return statistics.median(timing.queueing_share(function, session.framework, clock) for _ in range(count))

@@ -32,6 +32,19 @@ def timer(step: Callable[[], Mapping[str, Any]], framework: Framework) -> Timer:
     return time_steps
 
 
+def timer_with_a_preparation(time_steps: Timer, prepare: Callable[[], object]) -> Timer:
+    """Make a timer that prepares each step outside the timing."""
+
+    def time_each(number: int) -> float:
+        total = 0.0
+        for _ in range(number):
+            prepare()
+            total += time_steps(1)
+        return total / number
+
+    return time_each
+
+
 def queueing_share(step: Callable[[], Mapping[str, Any]], framework: Framework, clock: Callable[[], float]) -> float:
     """Take a step, and return the share of its time for which `clock` ran before the step returned."""
     start, queueing_start = perf_counter(), clock()

@@ -148,3 +148,17 @@ def test_click_log_is_skewed_and_imbalanced():
     assert len(rows.indices) / len(rows) == pytest.approx(15, abs=0.1)
     assert 0.1 < rows.labels.mean() < 0.25
     assert np.bincount(rows.indices).max() > 500 and rows.indices.max() > 990_000
+
+
+def test_two_contexts_get_the_gradients_of_one_executor_on_the_whole_batch():
+    from bench_models.mlp import executor, parallel
+
+    sizes = {"batch": 512, "hidden": 512, "layers": 1}
+    whole = executor.build("cpu", **sizes).forward_backward()
+    workload = parallel.build("cpu", cards=2, **sizes)
+    workload.forward_backward()  # a second step must not add to the first
+    split = {name: array for name, array in workload.forward_backward().items() if name.startswith("d_")}
+    assert len(split) == 8 and len({array.context for array in split.values()}) == 2
+    for name, array in split.items():
+        expected = whole[name.partition(" ")[0]].asnumpy()
+        assert abs(array.asnumpy() - expected).max() <= 1e-5 * abs(expected).max()

@@ -7,10 +7,12 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import ttest_ind
+from scipy.stats import t, ttest_ind
 
+from mxbench.compare.memory import judge_peaks
 from mxbench.compare.stopping import Rules
-from mxbench.compare.verdict import Pair, interval, judge, judge_memory, judge_step
+from mxbench.compare.student import critical_value
+from mxbench.compare.verdict import Pair, interval, judge, judge_step
 from scripts.replaying import replay_gate
 
 MIB = 2**20
@@ -91,6 +93,12 @@ def test_swapping_the_sides_inverts_the_result(logs):
     assert {ours.verdict, theirs.verdict} in ({"regressed", "improved"}, {"unchanged"}, {"inconclusive"})
 
 
+@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 7, 8, 30, 307, 511])
+@pytest.mark.parametrize("error_rate", [0.2, 0.05, 0.008, 1e-5, 1e-7])
+def test_the_critical_value_is_scipys(degrees, error_rate):
+    assert critical_value(degrees, error_rate) == pytest.approx(t.isf(error_rate / 2, degrees), rel=1e-6)
+
+
 def test_the_interval_is_scipys():
     logs = [random.Random(seed).gauss(0, 1) for seed in range(20)]
     yuen = ttest_ind(logs, [0.0] * 20, trim=0.2, equal_var=False)
@@ -103,7 +111,7 @@ def test_the_interval_is_scipys():
      ([40] * 3, [42] * 3, "unchanged"), ([400] * 3, [400, 400, 440], "inconclusive")],
 )  # fmt: skip
 def test_memory_rule(base, head, verdict):
-    assert judge_memory([n * MIB for n in base], [n * MIB for n in head], 0.02).verdict == verdict
+    assert judge_peaks([n * MIB for n in base], [n * MIB for n in head], 0.02).verdict == verdict
 
 
 def simulated(draw, cases, count):

@@ -37,7 +37,8 @@ def test_every_released_benchmark_and_case_keeps_its_name_and_version(scratch):
     now = json.loads((scratch.path / "results/benchmarks.json").read_text())
     for name, cases in json.loads((FORMAT_1 / "cases.txt").read_text()).items():
         for series in ("forward", "cold_start", "energy"):
-            version = "1.2" if name == "sparse_dist" else "1.1"  # its nodes have left TCP
+            # Energy now comes from the power readings, and the nodes of sparse_dist have left TCP.
+            version = f"{2 if series == 'energy' else 1}.{2 if name == 'sparse_dist' else 1}"
             assert (now[f"{name}.{series}"]["params"], now[f"{name}.{series}"]["version"]) == ([cases], version)
 
 

@@ -176,3 +176,10 @@ def test_max_time_cancels_what_still_waits_whatever_slurms_own_variables_say(clu
     flags = "--slurm", "--slurm-partition=cards", "--slurm-option=hold", "--max-time=0.1"
     done = scratch.mxbench("run", *TOYS, *flags, status=3, **theirs)
     assert "waiting in the queue: JobHeldUser" in done.stderr and "did not fit into --max-time" in done.stdout
+
+
+def test_a_job_gets_as_many_cards_as_its_case_wants_if_the_cluster_has_them(cluster, scratch):
+    pattern = r"^mlp_parallel\.gpu_memory\('batch=4096 hidden=2048 layers=1 "
+    one, two, four, eight = scratch.json("run", "--slurm", "-b", pattern)["results"]
+    assert one["value"] > two["value"] == max(two["by_card"]) and len(two["by_card"]) == 2
+    assert (four["reason"], eight["reason"]) == ("too_few_cards", "too_few_cards")

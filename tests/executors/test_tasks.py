@@ -134,8 +134,8 @@ def test_a_deadline_holds_on_a_host_with_another_monotonic_clock(monkeypatch):
 
 @pytest.mark.parametrize(
     ("flag", "message"),
-    [("--slurm-partition=a\ntouch x", "one line"), ("--slurm-option=comment=it's", "no quote"), ("--slurm-gres=gpu:a100:2", "one card"),
-     ("--slurm-gres=gpu:10", "one card"), ("--slurm-option=time=5", "Use --slurm-time"), ("--slurm-option=array=1", "decides array"),
+    [("--slurm-partition=a\ntouch x", "one line"), ("--slurm-option=comment=it's", "no quote"), ("--slurm-gres=gpu:a100:2", "must end in :1"),
+     ("--slurm-gres=gpu:10", "must end in :1"), ("--slurm-option=time=5", "Use --slurm-time"), ("--slurm-option=array=1", "decides array"),
      ("--slurm-option=-A", "long option"), ("--slurm-time=1:00:00", "whole number")],
 )  # fmt: skip
 def test_slurm_options_that_are_refused(capsys, flag, message):

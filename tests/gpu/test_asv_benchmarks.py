@@ -32,8 +32,8 @@ def time_on_the_cpu():
 
 def test_a_benchmark_that_uses_the_card_gets_its_memory_and_warnings(scratch):
     (scratch.path / "benchmarks/plain.py").write_text(PLAIN)
-    product, memory, on_the_cpu = scratch.json("run", "-b", "^plain", SIMGPU_THROTTLE="4")["results"]
-    assert product["value"] >= 2 * 4096**3 / 10e12 and "power cap" in product["warnings"][0]
+    product, memory, on_the_cpu = scratch.json("run", "-b", "^plain", SIMGPU_THROTTLE="32")["results"]
+    assert product["value"] >= 2 * 4096**3 / 10e12 and "temperature" in product["warnings"][0]
     assert memory["benchmark"] == "plain.OnTheCard.time_product.gpu_memory"
     assert memory["value"] == pytest.approx(CONTEXT + 3 * 64 * MIB, rel=0.02)
     assert on_the_cpu["value"] > 0 and not card_warnings([on_the_cpu])

@@ -32,8 +32,8 @@ def test_the_core_three_run(scratch, environ):
 
 def test_driver_470(scratch):
     old = {"SIMGPU_DRIVER": "470"}
-    report = scratch.mxbench("doctor", SIMGPU_THROTTLE="4", SIMGPU_NEIGHBOUR_MIB="100", **old).stdout
-    for finding in ("fusion is off", "power cap", "Another process", "no pinned PyTorch suits"):
+    report = scratch.mxbench("doctor", SIMGPU_THROTTLE="32", SIMGPU_NEIGHBOUR_MIB="100", **old).stdout
+    for finding in ("fusion is off", "temperature", "Another process", "no pinned PyTorch suits"):
         assert finding in report
     export = (
         "import mxnet as mx; (mx.sym.FullyConnected(mx.sym.var('data'), num_hidden=4).exp() + 1).save('m-symbol.json')"
@@ -150,7 +150,7 @@ def test_float64_nhwc_is_not_available_where_cudnn_lacks_it(scratch):
 
 
 def test_a_cpu_only_suite_leaves_the_card_alone(scratch):
-    crowded = {"SIMGPU_NEIGHBOUR_MIB": "500", "SIMGPU_THROTTLE": "4", "SIMGPU_EXCLUSIVE": "1"}
+    crowded = {"SIMGPU_NEIGHBOUR_MIB": "500", "SIMGPU_THROTTLE": "32", "SIMGPU_EXCLUSIVE": "1"}
     results = by_series(scratch.json("run", "--quick", "-b", "sparse_dist.*dist_sync", **crowded))
     step = results["forward_backward"]
     assert "ran on the CPU" in step["note"] and not card_warnings([step]) and "card" not in step["facts"]

@@ -77,10 +77,10 @@ def test_energy_is_power_times_time(scratch):
 
 
 def test_throttling_and_a_neighbour_are_warned_of_and_recorded(scratch):
-    done = scratch.mxbench("run", "-b", mlp(SMALL, "forward|energy"), SIMGPU_THROTTLE="4", SIMGPU_NEIGHBOUR_MIB="500")
+    done = scratch.mxbench("run", "-b", mlp(SMALL, "forward|energy"), SIMGPU_THROTTLE="32", SIMGPU_NEIGHBOUR_MIB="500")
     stored = {measurement.series: measurement for measurement in scratch.stored().values()}
     for text in (done.stderr, " ".join(stored["forward"].warnings)):
-        assert "power cap" in text and "nvidia-smi -pl" in text and "Another process" in text
+        assert "its temperature" in text and "nvidia-smi -lgc" in text and "Another process" in text
     assert stored["energy"].status == "n/a"
 
 

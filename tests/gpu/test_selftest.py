@@ -18,7 +18,11 @@ FAULTS = [
     ("scaling", "a fixed cost"),
     ("gate_identical", "a bias against the head"),
     ("gate_slowdown", "swapped sides"),
-    ("energy", "half the energy"),
+    ("energy", "too little power"),
+    ("host_memory", "half the host's memory"),
+    ("second_card", "the first card's memory for both"),
+    ("gpu_time", "half the kernels"),
+    ("cold_cache", "no overwriting"),
 ]
 
 
@@ -36,22 +40,27 @@ def only_pytorch(tmp_path):
 
 
 def test_it_passes(scratch):
-    found = statuses(scratch.json("selftest", "--device", "gpu:1"))
-    assert found.pop("cuda_events") == "n/a" and list(found.values()) == ["ok"] * 7
+    found = statuses(scratch.json("selftest", CUDA_VISIBLE_DEVICES="1,0"))
+    assert [found.pop(name) for name in ("allocated", "cuda_events", "sm_clock")] == ["n/a"] * 3
+    assert list(found.values()) == ["ok"] * 11
 
 
 def test_it_passes_with_only_pytorch_no_network_and_an_exclusive_card(scratch, only_pytorch):
     (scratch.path / ".asv/env").unlink()
     document = scratch.json("selftest", "--python", only_pytorch, UV_OFFLINE="1", SIMGPU_EXCLUSIVE="1")
-    assert list(statuses(document).values()) == ["ok"] * 8 and not (scratch.path / ".asv/env").exists()
+    assert list(statuses(document).values()) == ["ok"] * 14 and not (scratch.path / ".asv/env").exists()
 
 
 @pytest.mark.parametrize(("name", "fault"), FAULTS)
 def test_a_broken_instrument(scratch, name, fault):
-    check = selftest_with(scratch, fault, name, "--device", "gpu:1")
+    check = selftest_with(scratch, fault, name, "--device", "gpu" if name == "second_card" else "gpu:1")
     assert check["status"] == "failed" and check["expected"]  # by its figure, and not by a crash
 
 
-def test_cuda_events_show_a_forgotten_wait(scratch, only_pytorch):
-    check = selftest_with(scratch, "no wait", "cuda_events", "--python", only_pytorch)
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [("cuda_events", "no wait"), ("allocated", "half the allocated memory"), ("sm_clock", "the memory's clock")],
+)
+def test_a_broken_instrument_under_pytorch(scratch, only_pytorch, name, fault):
+    check = selftest_with(scratch, fault, name, "--python", only_pytorch)
     assert check["status"] == "failed" and check["expected"]

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 _driver = ctypes.CDLL("libcuda.so.1")
 _handle = ctypes.pointer(ctypes.c_int(0))
-__version__, uint8 = "stand-in", 1
+_allocated = [0, 0]  # by card
+__version__, uint8, float32 = "stand-in", 1, 4
 version = SimpleNamespace(git_version="none", cuda="13.0")
 backends = SimpleNamespace(
     cuda=SimpleNamespace(matmul=SimpleNamespace()),
@@ -19,25 +20,29 @@ class Tensor:
     is_cuda = True
 
     def __init__(self, size, device):
-        assert device == "cuda" and not _driver.cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(size))
+        card, self.bytes, self.address = int(device.partition(":")[2] or 0), size, ctypes.c_void_p()
+        assert device.startswith("cuda") and not _driver.cudaSetDevice(card)
+        assert not _driver.cudaMalloc(ctypes.byref(self.address), ctypes.c_size_t(size)) and not _driver.cudaSetDevice(
+            0
+        )
+        _allocated[card] += size
 
-    def __getitem__(self, _):
+    def copy_(self, other):
+        _driver.cudaMemcpyAsync(self.address, other.address, ctypes.c_size_t(self.bytes), 3)
+
+    def __getitem__(self, *_):
         return self
 
-    __add__ = __getitem__
+    __add__ = uniform_ = __getitem__
 
     def item(self):
         return _driver.cudaDeviceSynchronize()
 
 
-def full(shape, value, device):
-    tensor = Tensor(4 * shape[0] * shape[1], device)
-    tensor.size = shape[0]
+def zeros(shape, device, dtype=float32):
+    tensor = Tensor(dtype * (shape[0] * shape[1] if isinstance(shape, tuple) else shape), device)
+    tensor.size = shape[0] if isinstance(shape, tuple) else shape
     return tensor
-
-
-def zeros(size, device, dtype=4):
-    return Tensor(size * dtype, device)
 
 
 ones = zeros
@@ -64,5 +69,9 @@ cuda = SimpleNamespace(
     synchronize=_driver.cudaDeviceSynchronize,
     Event=Event,
     empty_cache=bool,
-    memory_allocated=int,
+    device_count=lambda: 2,
+    memory_allocated=_allocated.__getitem__,
+    max_memory_allocated=_allocated.__getitem__,
+    reset_peak_memory_stats=bool,
+    _sleep=lambda cycles: _driver.simgpu_spin(ctypes.c_double(cycles)),
 )

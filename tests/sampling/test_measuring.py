@@ -14,10 +14,11 @@ from mxbench.core.benchmark import Case, ModuleBenchmark
 from mxbench.core.units import readable
 from mxbench.machine.device import Device, Gpu
 from mxbench.machine.nvml import NEIGHBOUR, Card
-from mxbench.sampling.energy import watts, why_no_counter
+from mxbench.sampling.energy import joules_of, why_no_power
 from mxbench.sampling.gauges import DEVICE_WIDE, DISTURBED
 from mxbench.sampling.memory import Peak, peak_memory
 from mxbench.sampling.precision import is_tight
+from mxbench.sampling.process_run import Power
 from mxbench.sampling.settings import describe_settings, is_single_threaded, worker_environ
 from mxbench.sampling.workers import Fault
 from mxbench.subject.pinned import torch_for
@@ -49,22 +50,18 @@ def test_rounds_are_tight_only_when_processes_agree():
     assert not is_tight([1.0, 1.2, 0.9])
 
 
-@given(st.floats(0.02, 0.1), st.floats(0, 1))
-def test_power_is_exact_on_a_coarse_counter(period, start):
-    moments = [start + tick * 0.002 for tick in range(600)]
-    assert watts([(t, 250 * period * (t // period)) for t in moments]) == pytest.approx(250, rel=0.005)
-
-
-def test_a_stuck_energy_counter_is_not_zero_joules():
-    with pytest.raises(Fault, match="too seldom"):
-        watts([(t, 5.0) for t in range(100)])
+@given(st.integers(7, 60), st.lists(st.floats(1e-5, 1), min_size=1, max_size=100))
+def test_each_energy_is_a_steps_time_at_a_power_that_was_read(readings, seconds):
+    joules = joules_of(Power([200 + i % 5 for i in range(readings)]), seconds)
+    assert all(199.99 < each / time < 204.01 for each, time in zip(joules, seconds, strict=True))
 
 
 class Bench:
     """A launcher, its worker and its card at once. Each argument holds what NVML says before the worker, after its first
     step, in its warm steps and after the worker."""
 
-    pid, fault = 42, ""
+    pid, fault, card = 42, "", None
+    cards = property(lambda self: [self])
 
     def __init__(self, used, processes, leak=lambda steps: 0):
         self.phase, self.steps, self._used, self._processes, self._leak = 0, 0, used, processes, leak
@@ -75,6 +72,8 @@ class Bench:
         self.phase = 3
 
     def call(self, function, step=None, number=1, count=1):
+        if function in (leaks.peaks, leaks.bytes_in_use):
+            return None if function is leaks.peaks else 0, 0
         if function not in (session.sample, leaks.take_steps):
             return 0
         self.phase, self.steps = max(self.phase, 1), self.steps + number
@@ -96,20 +95,23 @@ class Bench:
 
 
 def measure_memory(bench):
-    return peak_memory(bench, bench, Case(ModuleBenchmark("any", 1, []), {}), None)
+    (found,) = peak_memory(bench, Case(ModuleBenchmark("any", 1, []), {}), None, ["gpu_memory"]).values()
+    if isinstance(found, Fault):
+        raise found
+    return found
 
 
 @pytest.mark.parametrize(
     ("used", "processes", "expected"),
     [
-        ((100, 900, 900, 100), ({7: 100}, {7: 400, 42: 500}, {7: 400, 42: 500}, {}), Peak(500)),
-        ((100, 600, 600, 100), ({}, {5042: 500}, {5042: 500}, {}), Peak(500)),  # a container
-        ((100, 600, 900, 100), ({}, {5042: 500}, {5042: 500, 7: 300}, {}), Peak(500)),  # and a brief neighbour
+        ((100, 900, 900, 100), ({7: 100}, {7: 400, 42: 500}, {7: 400, 42: 500}, {}), Peak("gpu_memory", [500])),
+        ((100, 600, 600, 100), ({}, {5042: 500}, {5042: 500}, {}), Peak("gpu_memory", [500])),  # a container
+        ((100, 600, 900, 100), ({}, {5042: 500}, {5042: 500, 7: 300}, {}), Peak("gpu_memory", [500])),  # and a brief neighbour
         ((100, 900, 600, 100), ({}, {5042: 500, 7: 300}, {5042: 500}, {}), DISTURBED),  # which came with our worker
         ((100, 900, 900, 400), ({}, {7: 300}, {7: 300}, {7: 300}), DISTURBED),  # and ours is not listed
-        ((100, 600, 600, 100), ({42: 100}, {42: 100, 9: 500}, {42: 100, 9: 500}, {}), Peak(500)),  # a host process has our id
-        ((100, 600, 600, 100), ({}, {42: None}, {42: None}, {}), Peak(500, DEVICE_WIDE)),
-        ((100, 600, 600, 100), ({}, {42: 0}, {42: 0}, {}), Peak(500, DEVICE_WIDE)),
+        ((100, 600, 600, 100), ({42: 100}, {42: 100, 9: 500}, {42: 100, 9: 500}, {}), Peak("gpu_memory", [500])),  # a host process has our id
+        ((100, 600, 600, 100), ({}, {42: None}, {42: None}, {}), Peak("gpu_memory", [500], DEVICE_WIDE)),
+        ((100, 600, 600, 100), ({}, {42: 0}, {42: 0}, {}), Peak("gpu_memory", [500], DEVICE_WIDE)),
         ((100, 600, 900, 100), ({}, {42: None}, {42: None, 7: None}, {}), DISTURBED),
         ((100, 900, 900, 100), ({7: None}, {42: None, 7: None}, {42: None, 7: None}, {7: None}), DISTURBED),
         ((100, 900, 600, 100), ({}, {}, {}, {}), DISTURBED),  # an unlisted neighbour came and went
@@ -162,7 +164,7 @@ def test_a_mig_slice_on_an_old_driver(monkeypatch):
     assert (card.fault, card.facts(), card.used_bytes()) == ("", {"driver": "470.1"}, None)
     (throttled,) = card.warnings(ours=1)
     assert "temperature" in throttled and card.warnings(ours=0) == {throttled, NEIGHBOUR}
-    assert "MIG slice" in str(why_no_counter(card))
+    assert "MIG slice" in str(why_no_power([card]))
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ VIEWS.gate = {
     const gate = DATA.gates[new Menus(main, state, changed).pick("gate", "Result", places, { describe: (i) => gateName(DATA.gates[i]) })];
     const mark = ratioMarks(gate.rows.filter((row) => row.low), 1 + gate.threshold / 100);
     const number = (name) => [name[0].toUpperCase() + name.slice(1), (row) => row.text[name], "number"];
-    const hasMemory = gate.rows.some((row) => row.ratio && row.text.benchmark.endsWith(".gpu_memory"));
+    const hasMemory = gate.rows.some((row) => row.ratio && /\.(gpu|host)_memory$/.test(row.text.benchmark));
     add(main, el("h2", {}, gate.headline), gate.context.map((line) => dim(line)), gate.date && dim(`It ended at ${gateDate(gate)}.`),
       table([
         ["Benchmark", ({ text }) => `${titleOf(text)} ${text.case}`, "name"],
@@ -35,7 +35,7 @@ VIEWS.gate = {
         ["", (row) => row.low && mark({ ...row, tone: toneOf(row.text.verdict) }), "mark"],
         ...["base", "head", "pairs"].map(number),
       ], gate.rows),
-      dim(DATA.pairing, " The shaded band is the threshold.", hasMemory && " For GPU memory, the interval is the whole range of the readings' ratios."),
+      dim(DATA.pairing, " The shaded band is the threshold.", hasMemory && " For memory, the interval is the whole range of the readings' ratios."),
       gate.notes.map((note) => el("p", {}, prose(note))),
       gate.explanations.map((why, i) => el("details", { class: "why", ...(i < 3 && { open: "" }) }, el("summary", {}, why.title), explanation(why))));
   },

@@ -4,8 +4,8 @@
 // The keys that say what is shown. The others say how, and may change with the machine.
 const SUBJECT_KEYS = ["family", "member", "kind", "benchmark", "case"];
 const ALWAYS_SHOWN = ["setup", "family", "kind", "benchmark", "case", "across", "axis"]; // others only where they offer a choice
-const KIND_ORDER = ["forward_backward", "forward", "time", "cold_start", "gpu_memory", "energy"];
-const ONLY_ON_A_CARD = ["gpu_memory", "energy"];
+const KIND_ORDER = ["forward_backward", "forward", "time", "gpu_time", "cold_start", "gpu_memory", "host_memory", "energy"];
+const ONLY_ON_A_CARD = ["gpu_time", "gpu_memory", "energy"];
 
 // Thrown by a view that has nothing to show. Its content says why.
 class Nothing {

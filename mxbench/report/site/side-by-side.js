@@ -2,7 +2,7 @@
 "use strict";
 
 // The conditions that apply to every framework alike.
-const SHARED_FACTS = ["threads", "tf32", "driver", "card_id", "power_limit", "cpu", "cores"];
+const SHARED_FACTS = ["threads", "tf32", "cache", "driver", "card_id", "power_limit", "cpu", "cores"];
 const MOST_COLUMNS = 8;
 // In the address, so that no parameter's name can be taken for them.
 const ACROSS = { ".member": "benchmarks", ".kind": "series" };

@@ -26,8 +26,8 @@ class Framework(Protocol):
     def drain(self) -> object:
         """Return when all queued work is done, whichever library queued it."""
 
-    def queueing_clock(self, device: str) -> Callable[[], float] | None:
-        """Give a clock that runs while Python queues work, or None where a call does the work itself."""
+    def queueing_clock(self) -> Callable[[], float] | None:
+        """Give a clock that runs while Python queues work on the CPU, or None where a call does the work itself."""
 
     def open_device(self, device: str) -> None:
         """Create the card's context, as a case's first array would."""

@@ -32,7 +32,7 @@ class Named:
     def wait(self, arrays: Mapping[str, Any]) -> None:
         drain()
 
-    def queueing_clock(self, device: str) -> Callable[[], float] | None:
+    def queueing_clock(self) -> Callable[[], float] | None:
         return None
 
     def open_device(self, device: str) -> None:

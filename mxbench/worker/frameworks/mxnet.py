@@ -15,6 +15,7 @@ from ...core.errors import BadInput
 from ..faults import OUT_OF_MEMORY, summary
 from ..libraries import installed, loaded_files
 from .import_mxnet import import_mxnet, wheels
+from .pools import empty_mxnets_pools
 from .waiting import drain as drain
 
 mx = import_mxnet()
@@ -28,7 +29,7 @@ def wait(arrays: Mapping[str, Any]) -> None:
             drain()
 
 
-def queueing_clock(device: str) -> Callable[[], float] | None:
+def queueing_clock() -> Callable[[], float] | None:
     """Give the thread's own clock, which stands still while a step waits for a value."""
     return None if os.environ.get("MXNET_ENGINE_TYPE") == "NaiveEngine" else time.thread_time
 
@@ -50,7 +51,7 @@ def modes() -> object:
 def release(device: str) -> None:
     drain()  # the engine frees an array only after the work that was queued on it
     if device == "gpu":
-        mx.gpu(0).empty_cache()
+        empty_mxnets_pools()
 
 
 def probe(device: str) -> dict[str, str]:
@@ -65,10 +66,16 @@ def probe(device: str) -> dict[str, str]:
         "build": build,
         "python_files": _python_files(),
         "features": " ".join(features),
-        **{name: dist.version for name, dist in sorted(installed(r"nvidia-.*-cu11").items())},
+        **{name: dist.version for name, dist in sorted(installed(r"nvidia-(?!cuda-cupti).*-cu11").items())},
         **_loaded_libraries(),
         **({"cudnn_autotune": _autotuning()} if device == "gpu" else {}),
     }
+
+
+def convolve(device: str) -> None:
+    picture = mx.nd.ones((1, 8, 16, 16), mx.gpu(0) if device == "gpu" else mx.cpu())
+    weight = mx.nd.ones((8, 8, 3, 3), picture.context)
+    mx.nd.Convolution(picture, weight, kernel=(3, 3), num_filter=8, no_bias=True).wait_to_read()
 
 
 def _python_files() -> str:

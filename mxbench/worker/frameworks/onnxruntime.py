@@ -29,7 +29,7 @@ def wait(arrays: Mapping[str, Any]) -> None:
     pass
 
 
-def queueing_clock(device: str) -> Callable[[], float] | None:
+def queueing_clock() -> Callable[[], float] | None:
     return None
 
 

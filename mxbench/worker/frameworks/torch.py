@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from typing import Any, Callable, Mapping
 
 from ...core.errors import BadInput
@@ -25,9 +24,8 @@ def wait(arrays: Mapping[str, Any]) -> None:
         torch.cuda.synchronize()  # PyTorch has no wait for a single tensor
 
 
-def queueing_clock(device: str) -> Callable[[], float] | None:
-    """Give a clock that is not the thread's own, since another thread queues the backward pass."""
-    return time.perf_counter if device == "gpu" and os.environ.get("CUDA_LAUNCH_BLOCKING") != "1" else None
+def queueing_clock() -> Callable[[], float] | None:
+    return None
 
 
 def open_device(device: str) -> None:
@@ -37,12 +35,24 @@ def open_device(device: str) -> None:
 
 def modes() -> object:
     cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    precision = matmul.allow_tf32, cudnn.allow_tf32, torch.get_default_dtype(), torch.is_autocast_enabled()
+    # From 2.9 on, reading allow_tf32 raises an error once a benchmark has set fp32_precision.
+    if hasattr(torch.backends, "fp32_precision"):
+        tf32 = [each.fp32_precision for each in (torch.backends, matmul, cudnn, cudnn.conv, cudnn.rnn)]
+    else:
+        tf32 = [matmul.allow_tf32, cudnn.allow_tf32]
+    precision = tf32, torch.get_default_dtype(), torch.is_autocast_enabled()
     return precision, cudnn.enabled, cudnn.benchmark, cudnn.deterministic, torch.is_grad_enabled()
 
 
 def release(device: str) -> None:
     torch.cuda.empty_cache()
+
+
+def convolve(device: str) -> None:
+    where = "cuda" if device == "gpu" else "cpu"
+    torch.nn.functional.conv2d(
+        torch.ones(1, 8, 16, 16, device=where), torch.ones(8, 8, 3, 3, device=where)
+    ).sum().item()
 
 
 def probe(device: str) -> dict[str, str]:

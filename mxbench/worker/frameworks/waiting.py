@@ -9,7 +9,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from threading import Thread
-    from typing import Any, Callable
+    from typing import Any, Callable, Iterator
 
 # With these statuses the driver says that CUDA has not been started in this process, or cannot be: not initialised,
 # shutting down, a stub library, no device, and three ways in which the system does not suit the driver.
@@ -61,6 +61,24 @@ class Driver:
         """Return the devices whose primary context some library has created."""
         devices = (self._primaries or self._list_devices()) if self.is_started() else ()
         return [device for device in devices if self._has_active_primary(device)]
+
+    def each_context(self) -> "Iterator[int]":
+        """Make each card's primary context current in turn, if it is active, and then this thread's own."""
+        context, primaries = self._ctypes.c_void_p(), []
+        for device in self.active_devices():
+            self.call("cuDevicePrimaryCtxRetain", self._ctypes.byref(context), device)
+            self.call("cuCtxPushCurrent_v2", context)
+            try:
+                primaries.append(context.value)
+                yield primaries[-1]
+            finally:
+                self.library.cuCtxPopCurrent_v2(self._ctypes.byref(context))
+                self.library.cuDevicePrimaryCtxRelease_v2(device)
+        if self.is_started() and self._current.value not in (None, *primaries) and self._synchronize_current():
+            yield self._current.value
+
+    def call(self, function: str, *arguments: object) -> None:
+        self._check(getattr(self.library, function)(*arguments))
 
     def _list_devices(self) -> "dict[int, int | None]":
         count, device = self._ctypes.c_int(), self._ctypes.c_int()

@@ -25,6 +25,8 @@ class Span:
 class Profiler:
     """For a benchmark that has imported no framework: it sees steps, and no operator."""
 
+    sees_kernels = False  # True where each of its operators' spans is a kernel, which `part` names
+
     def __init__(self, folder: Path) -> None:
         self._trace = folder / "trace.json"
         self._steps: list[Span] = []

@@ -20,8 +20,8 @@ class Profiler(Base):
 
         super().__init__(folder)
         self._module = torch.profiler
-        self._on_card, kinds = torch.cuda.is_initialized(), self._module.ProfilerActivity
-        self._profile = self._module.profile(activities=[kinds.CPU, kinds.CUDA] if self._on_card else [kinds.CPU])
+        self.sees_kernels, kinds = torch.cuda.is_initialized(), self._module.ProfilerActivity
+        self._profile = self._module.profile(activities=[kinds.CPU, kinds.CUDA] if self.sees_kernels else [kinds.CPU])
         self._profile.start()
 
     def run(self, step: Callable[[], object]) -> None:
@@ -31,7 +31,7 @@ class Profiler(Base):
     def stop(self) -> tuple[list[Span], list[Span]]:
         self._profile.stop()
         self._profile.export_chrome_trace(str(self._trace))
-        return spans_of(json.loads(self._trace.read_text(errors="replace"))["traceEvents"], self._on_card)
+        return spans_of(json.loads(self._trace.read_text(errors="replace"))["traceEvents"], self.sees_kernels)
 
 
 def spans_of(events: Sequence[Any], on_card: bool) -> tuple[list[Span], list[Span]]:
