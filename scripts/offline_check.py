@@ -33,7 +33,7 @@ def install(folder: Path) -> None:
 
 def run(arguments: list[str], packages: Path, folder: Path) -> tuple[int, str]:
     """Run a command of mxbench, and return its exit status and its section of the report."""
-    from mxbench.core.privacy import public_text
+    from mxbench.core.privacy import plain_words, redact
 
     title = f"$ mxbench {' '.join(arguments)}"
     print(title, flush=True)
@@ -45,9 +45,9 @@ def run(arguments: list[str], packages: Path, folder: Path) -> tuple[int, str]:
         capture_output=True,
         errors="replace",
     )
-    said = "\n".join(public_text(line) for line in done.stderr.splitlines())
+    said, shown = ("\n".join(map(plain_words, redact(text).splitlines())) for text in (done.stderr, done.stdout))
     print(done.stdout or done.stderr, flush=True)
-    return done.returncode, f"{title}\n{said}\n\n{done.stdout}\nExit status {done.returncode}.\n"
+    return done.returncode, f"{title}\n{said}\n\n{shown}\n\nExit status {done.returncode}.\n"
 
 
 def main() -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import importlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def read_symbol(path: Path, layer: str | None = None) -> tuple[Any, list[str]]:
         _check_edges(graph, path)
         needed = _up_to(graph, _find_layer(graph, layer, path) if layer else None)
         _check_operators(needed, _known_operators(), path)
-        symbol = to_symbol(_in_this_spelling(needed))
+        symbol = to_symbol(_in_this_spelling(_as_tuned_here(needed)))
         variables = [node["name"] for node in graph["nodes"] if node["op"] == "null"]
         return _output_of(symbol, layer, graph, path) if layer else symbol, variables
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
@@ -69,6 +70,14 @@ def _up_to(graph: Graph, last: int | None) -> Graph:
     unused = {"op": "null", "name": "unused", "inputs": []}
     nodes = [node if number in kept else unused for number, node in enumerate(graph["nodes"])]
     return {**{key: value for key, value in graph.items() if key != "node_row_ptr"}, "nodes": nodes, "heads": heads}
+
+
+def _as_tuned_here(graph: Graph) -> Graph:
+    """A layer's own cudnn_tune would outrank the variable that turns autotuning off."""
+    for node in graph["nodes"] if os.environ.get("MXNET_CUDNN_AUTOTUNE_DEFAULT") == "0" else ():
+        for key in ("attrs", "attr", "param"):
+            node.get(key, {}).pop("cudnn_tune", None)
+    return graph
 
 
 def _in_this_spelling(graph: Graph) -> Graph:

@@ -141,7 +141,7 @@ def _clock(card: Card) -> Iterator[Finding]:
     yield (
         "ok",
         "clock",
-        f"The SM clock follows the load. For steady times, run `{lock}`; --reset-gpu-clocks undoes that.",
+        f"No lock of the SM clock is seen. For steady times, run `{lock}`; --reset-gpu-clocks undoes that.",
     )
 
 

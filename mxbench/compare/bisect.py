@@ -77,11 +77,10 @@ class Bisection:
         return [head, *(self._executor.launcher(environment, timeout=head.timeout) for environment in further)]
 
     def _narrowed(self, job: Job) -> Job:
-        """Keep a job's series that have regressed. One that comes unasked needs the job's others."""
+        """Keep a job's series that have regressed."""
         case = job.case
         names = {row.benchmark for row in self.regressed if (row.suite, row.case) == (case.benchmark.name, case.label)}
-        chosen = [series for series in job.series if case.metric(series).name in names]
-        return Job(case, chosen or (job.series if names else []))
+        return job.narrowed([s for s in (*job.series, *case.benchmark.unasked_series) if case.metric(s).name in names])
 
     def judge(self, commits: Sequence[str]) -> list[str]:
         new = [self._project.revision(commit) for commit in commits if commit not in self.journal.entries]

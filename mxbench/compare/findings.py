@@ -206,7 +206,7 @@ def _judge_memory(paired: PairedCase, pairs: MemoryPairs, threshold: float) -> C
         return _without_numbers(paired, series, FAILED, str(pairs.fault))
     base, head = pairs.leaks()
     # On the host, many a benchmark has always kept something, such as a cache or a list of its results.
-    if head.leak and (series == GPU_MEMORY or head.growth > WORSE_LEAK * base.growth):
+    if head.leak and (series == GPU_MEMORY or head.growth > WORSE_LEAK * (base.growth or base.unseen)):
         return _without_numbers(paired, series, FAILED, f"head: {head.leak}")
     notes = {peak.note for peak in (*pairs.base, *pairs.head)}
     notes |= {f"{side}: {peak.leak}" for side, peak in (("base", base), ("head", head)) if peak.leak}

@@ -49,6 +49,7 @@ class _Gate:
         for test in self._tests:
             test.conclude()
         self._explain(self._cases)
+        self._measure_memory(self._cases)  # for which the further pairs may have given cause
 
     def _run_batch(self, batch: Sequence[PairedCase]) -> None:
         deadline = self._rules.deadline
@@ -62,10 +63,13 @@ class _Gate:
         rule = SequentialTest(self._device, share=deadline.seconds_left / max(1, steps_to_come))
         self._scheduler.run(rule, [each.test for each in batch], after_round=self._end_processes)
         self._explain(batch)
-        for paired in batch:
-            series = [each for each in paired.memory_series if each not in paired.lacking]
-            if paired.is_examined and not paired.fault and not deadline.has_passed:
-                paired.memory = measure_memory(paired.sides, paired.case, series, self._rules.threshold)
+        self._measure_memory(batch)
+
+    def _measure_memory(self, cases: Sequence[PairedCase]) -> None:
+        for paired in cases:
+            series = [each for each in paired.memory_series if each not in (*paired.lacking, *paired.memory)]
+            if paired.is_examined and not paired.fault and not self._rules.deadline.has_passed:
+                paired.memory |= measure_memory(paired.sides, paired.case, series, self._rules.threshold)
 
     def _explain(self, cases: Sequence[PairedCase]) -> None:
         """Explain the regressions so far. It follows each batch, so that undecided cases do not use up its time."""

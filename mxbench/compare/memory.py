@@ -16,6 +16,7 @@ REPEATS = 3  # of peaks that differ, or that seem to grow
 MOST_HOST_REPEATS = 5
 # Between equal processes, the heap's layout and huge pages move resident memory by a few pages of 2 MiB.
 HOST_NOISE_BYTES = 8 * 2**20
+COUNT_NOISE_BYTES = 16 * 2**10  # a framework's own count is exact, but a few more scalars are no regression
 WORST_FIRST = (REGRESSED, INCONCLUSIVE, IMPROVED, UNCHANGED)
 
 
@@ -32,15 +33,17 @@ class MemoryPairs:
     def judge(self, threshold: float) -> tuple[Estimate, Sequence[int], Sequence[int]]:
         """Give the verdict on the figure that fares worst, with that figure in each process of the base and the head.
         On the card the figures are each card's rise over the bare context, and the framework's own count."""
-        figures = [list(zip(*map(self._figures, side), strict=True)) for side in (self.base, self.head)]
         judge = judge_peaks if self.series == GPU_MEMORY else _judge_on_the_host
-        judged = [(judge(base, head, threshold), base, head) for base, head in zip(*figures, strict=False)]
+        rises = [
+            list(zip(*([max(part - self.context, PAGE_BYTES) for part in peak.parts] for peak in side), strict=True))
+            for side in (self.base, self.head)
+        ]
+        judged = [(judge(base, head, threshold), base, head) for base, head in zip(*rises, strict=False)]
+        counts = [[peak.allocated or 0 for peak in side] for side in (self.base, self.head)]
+        if all(map(all, counts)):
+            base, head = map(tuple, counts)
+            judged.append((judge_peaks(base, head, threshold, COUNT_NOISE_BYTES), base, head))
         return min(judged, key=lambda each: WORST_FIRST.index(each[0].verdict))
-
-    def _figures(self, peak: Peak) -> list[int]:
-        is_counted = all(each.allocated for each in (*self.base, *self.head))
-        figures = [*(part - self.context for part in peak.parts), *([peak.allocated or 0] if is_counted else [])]
-        return [max(figure, PAGE_BYTES) for figure in figures]
 
     def wants_more(self, threshold: float) -> bool:
         """Tell whether to take a further pair. Peaks repeat almost exactly, so one pair that agrees is enough."""
@@ -78,7 +81,10 @@ def measure_memory(sides: Sides, case: Case, series: Collection[str], threshold:
                     (found[name].base if side is sides[0] else found[name].head).append(peak)
         if GPU_MEMORY in due and not found[GPU_MEMORY].fault:  # the smaller, so that a larger context counts too
             contexts = (bare_context(side.launcher, case.benchmark.framework, side.code) for side in sides)
-            found[GPU_MEMORY].context = min(contexts)
+            try:
+                found[GPU_MEMORY].context = min(contexts)
+            except Fault as fault:
+                found[GPU_MEMORY].fault = fault
     return found
 
 

@@ -13,6 +13,7 @@ from ..sampling.failures import held_back
 from ..sampling.process_run import Participant
 from ..sampling.round import may_come_from_sharing, take_traces
 from ..sampling.target import Sides, Target
+from ..sampling.tracing import RESOLUTION_SECONDS
 from ..sampling.workers import Fault
 from ..worker import reaching, session
 from .fairness import differing_data, with_its_own_benchmarks
@@ -58,7 +59,7 @@ class PairedCase:
         self.traces: list[Turns] = []  # the pairs of GPU time
         self._untraced = False  # the latest pair's tracing waits for the end of the round
         self.cold_starts: list[Sequence[float]] = []  # the base's and the head's
-        self.memory: Mapping[str, MemoryPairs] = {}  # by series
+        self.memory: dict[str, MemoryPairs] = {}  # by series
         self.explanations: dict[str, Explanation] = {}  # by step
         shares, direction = (
             (benchmark.framework, benchmark.shared_import),
@@ -93,7 +94,7 @@ class PairedCase:
         it is judged where it comes with GPU memory, or where the timed processes give cause."""
         on_the_card = list(filter(self._has_from_the_card, [GPU_MEMORY]))
         is_unasked = HOST_MEMORY in self.case.benchmark.unasked_series and (on_the_card or self._head_seems_hungrier)
-        return [*on_the_card, *([HOST_MEMORY] if HOST_MEMORY in self.job.series or is_unasked else [])]
+        return [*on_the_card, *([HOST_MEMORY] if HOST_MEMORY in (*self.job.series, *self.memory) or is_unasked else [])]
 
     def _has_from_the_card(self, series: str) -> bool:
         if not all(side.launcher.card for side in self.sides):
@@ -249,6 +250,7 @@ class PairedCase:
         if not isinstance(traced, Turns):
             return {}
         self.traces.append(traced)
+        self.test.resolutions.setdefault(GPU_TIME, RESOLUTION_SECONDS / traced.sample(GPU_TIME, 0).value)
         return {GPU_TIME: traced.pair(GPU_TIME)}
 
     @property

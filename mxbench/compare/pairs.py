@@ -71,8 +71,7 @@ class Turns:
 
     def pair(self, step: str) -> Pair:
         total = _log_ratio(self.sample(step, 1).mean, self.sample(step, 0).mean)
-        clocks = self.sample(step, 0).clocks, self.sample(step, 1).clocks
-        return Pair(self.log_ratio(step), total, self.is_pinned, clocks)
+        return Pair(self.log_ratio(step), total, self.is_pinned)
 
     @property
     def saw_a_stall(self) -> bool:

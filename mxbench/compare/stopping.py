@@ -18,7 +18,6 @@ from .verdict import (
     Doubt,
     Estimate,
     Pair,
-    at_the_usual_clocks,
     is_on_course_to_pass,
     judge_step,
 )
@@ -71,6 +70,7 @@ class PairedTest(Experiment):
         self._pairs: dict[str, list[Pair]] = {}
         self.estimates: dict[str, Estimate] = {}
         self.is_stopped = False
+        self.resolutions: dict[str, float] = {}  # by step, the relative change below which its clock tells nothing
         self._lacking_only_pairs: set[str] = set()
 
     @property
@@ -116,21 +116,23 @@ class PairedTest(Experiment):
             self._lacking_only_pairs.discard(step)
             if estimate.is_final:
                 self.estimates[step] = estimate
-            elif estimate.doubt == Doubt.TOO_FEW_PAIRS or is_on_course_to_pass(self._kept(step), self._rules.threshold):
+            elif estimate.doubt == Doubt.TOO_FEW_PAIRS or is_on_course_to_pass(
+                self._pairs[step], self._threshold(step)
+            ):
                 self._lacking_only_pairs.add(step)
 
     def conclude(self) -> None:
         """Give every undecided step an estimate, if it has the fewest pairs."""
         for step in self.pending:
-            if len(self._kept(step)) >= FEWEST_PAIRS and (estimate := self._judge(step, last=True)):
+            if len(self._pairs.get(step, ())) >= FEWEST_PAIRS and (estimate := self._judge(step, last=True)):
                 self.estimates[step] = estimate
 
     def _judge(self, step: str, last: bool = False) -> Estimate | None:
         direction = "lower" if step == GPU_TIME else self._direction
-        return judge_step(self._kept(step), self._rules.threshold, self._rules.steps_in_all, last, direction)
+        return judge_step(self._pairs[step], self._threshold(step), self._rules.steps_in_all, last, direction)
 
-    def _kept(self, step: str) -> list[Pair]:
-        return at_the_usual_clocks(self._pairs.get(step, []))
+    def _threshold(self, step: str) -> float:
+        return max(self._rules.threshold, self.resolutions.get(step, 0))
 
 
 class SequentialTest(StoppingRule[PairedTest]):

@@ -21,13 +21,13 @@ class Suspect:
     is_creep: bool = False  # it is gated against `since`, and not against its parent
 
     def jobs(self, chosen: Sequence[Job]) -> list[Job]:
-        """Narrow jobs to the suspected series. One that comes unasked needs the job's others."""
+        """Narrow jobs to the suspected series."""
         found = []
         for job in chosen:
             case, unasked = job.case, job.case.benchmark.unasked_series
             wanted = [s for s in (*job.series, *unasked) if (*case.key(s), case.metric(s).version) in self.series]
             if wanted:
-                found.append(Job(case, job.series if unasked else wanted))
+                found.append(job.narrowed(wanted))
         return found
 
 

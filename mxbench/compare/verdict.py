@@ -12,7 +12,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..core.clocks import Clocks, are_at_the_usual, difference
 from ..core.direction import Direction
 from ..store.verdicts import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
 from .student import critical_value
@@ -75,15 +74,6 @@ class Pair:
     typical: float
     total: float
     is_pinned: bool = False  # the threads were kept on chosen cores
-    clocks: tuple[Clocks | None, Clocks | None] = None, None  # the card's, under the base and under the head
-
-
-def at_the_usual_clocks(pairs: Sequence[Pair]) -> list[Pair]:
-    """Leave out the pairs in which the card's clock favoured one side, as it does not in the others. Each side is held
-    against its own usual clock, since code that draws more power runs at a lower one."""
-    marks = [are_at_the_usual([pair.clocks[side] for pair in pairs]) for side in (0, 1)]
-    kept = [pair for pair, *usual in zip(pairs, *marks, strict=True) if all(usual) or not difference(*pair.clocks)]
-    return kept if len(kept) >= FEWEST_PAIRS else list(pairs)
 
 
 def interval(

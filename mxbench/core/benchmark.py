@@ -227,7 +227,7 @@ def _count_of_cards(name: str, value: object) -> int:
     if type(value) is not int or not 1 <= value <= MOST_CARDS:
         raise UserError(
             f"The cards of {name} must be a whole number from 1 to {MOST_CARDS}, or the name of a parameter that "
-            f"holds one, and not {value!r}."
+            f"holds one, and not {value!r}. If the attribute means something else, rename it."
         )
     return value
 
@@ -328,6 +328,12 @@ class Job:
     def steps(self) -> list[str]:
         """List the wanted series that are sampled in a warm process."""
         return [step for step in self.case.benchmark.steps if step in self.series]
+
+    def narrowed(self, wanted: Collection[str]) -> Job:
+        """Keep the wanted series. One that comes unasked needs the job's others, and host memory has to be named."""
+        unasked = [series for series in self.case.benchmark.unasked_series if series in wanted]
+        kept = [series for series in self.series if series in wanted or unasked]
+        return Job(self.case, [*kept, *([HOST_MEMORY] if HOST_MEMORY in unasked else [])])
 
     @property
     def cards(self) -> int:

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 SAME_WITHIN = 1.05
-FEWEST_AT_THE_USUAL = 3
+FEWEST_AT_THE_SUSTAINED = 3
 
 
 @dataclass(frozen=True)
 class Clocks:
     sm: int  # in MHz
     memory: int
-    is_locked: bool = False  # NVML says that a setting holds the SM clock
+    is_locked: bool = False  # as far as that can be told; NVML has no query for it
     is_power_capped: bool = False
 
 
@@ -28,16 +28,10 @@ def typical(readings: Iterable[Clocks | None]) -> Clocks | None:
     )
 
 
-def are_at_the_usual(clocks: Sequence[Clocks | None]) -> list[bool]:
-    """Tell for each of a case's samples whether it was taken at the case's usual clock.
-
-    That is the highest which several samples reach. A card falls below it when it is hot, and rises above it only in
-    the moments before its power cap takes hold.
-    """
-    known = sorted((each.sm for each in clocks if each), reverse=True)
-    if len(known) < FEWEST_AT_THE_USUAL:
-        return [True] * len(clocks)
-    return [not each or _are_alike(each.sm, known[FEWEST_AT_THE_USUAL - 1]) for each in clocks]
+def sustained(megahertz: Sequence[int]) -> int:
+    """Give the highest clock that several samples reach. A card falls below it when it is hot, and rises above it only
+    in the moments before its power cap takes hold."""
+    return min(sorted(megahertz)[-FEWEST_AT_THE_SUSTAINED:])
 
 
 def difference(before: Clocks | None, after: Clocks | None) -> str:
@@ -45,8 +39,8 @@ def difference(before: Clocks | None, after: Clocks | None) -> str:
     if not (before and after):
         return ""
     pairs = {"SM": (before.sm, after.sm), "memory": (before.memory, after.memory)}
-    return ", ".join(f"{name} clock: {a} → {b} MHz" for name, (a, b) in pairs.items() if not _are_alike(a, b))
+    return ", ".join(f"{name} clock: {a} → {b} MHz" for name, (a, b) in pairs.items() if not are_alike(a, b))
 
 
-def _are_alike(one: int, other: int) -> bool:
+def are_alike(one: int, other: int) -> bool:
     return max(one, other) <= SAME_WITHIN * min(one, other)

@@ -88,7 +88,8 @@ class Submitter:
         tries = [(count, self._avoided, self._megabytes, cards) for count in counts]
         tries += [(1, [], self._megabytes, cards)] if self._avoided else []
         tries += [(1, [], 0, cards)] if self._megabytes else []
-        tries += [(1, [], 0, 1)] if cards > 1 and not has_jobs else []  # beside others, a limit may be the cause
+        # The cards are blamed only after a second refusal, and not beside other jobs, where a limit may be the cause.
+        tries += [(1, [], 0, cards), (1, [], 0, 1)] if cards > 1 and not has_jobs else []
         for count, avoided, megabytes, asked in tries:
             try:
                 jobs = self._sbatch(job, works[:count], avoided, megabytes, asked)

@@ -1,6 +1,7 @@
 """One card as NVML sees it. Any query may be refused or unsupported, and then gives None."""
 
 import functools
+import re
 import time
 from typing import Any
 
@@ -15,8 +16,10 @@ REFUSALS = pynvml.NVMLError, getattr(pynvml, "NVMLLibraryMismatchError", pynvml.
 BUSY_PERCENT = 20
 UTILISATION_SECONDS = 1.2  # the figure looks back up to a second
 LARGEST_IDLE_BYTES = 2**30  # a process that holds more is taken for a job between two steps, and no part of a desktop
+DESKTOP = re.compile(r"gnome|kwin|plasma|Xorg|Xwayland|mps-server")  # for where NVML gives no size
 # These are reasons for the card's clock. The power cap is the normal state of a busy card, and spoils nothing.
-CLOCK_SETTING, POWER_CAP = 0x02, 0x04
+IDLE, CLOCK_SETTING, POWER_CAP = 0x01, 0x02, 0x04
+HIGHEST_RESTING_CLOCK = 0.4  # of the card's highest
 THROTTLES = {
     0x08: ("a hardware slowdown", "check its cooling and its power supply"),
     0x20: ("its temperature", "let it cool, or lock a lower clock with `nvidia-smi -lgc`"),
@@ -40,6 +43,7 @@ class Card:
         self._handle = self._parent = None
         self._idle: set[int] = set()  # the processes that `survey` has found so
         self._surveyed = 0  # in microseconds since 1970
+        self._resting_clock: int | None = None  # the SM's, if the card was idle then
         try:
             pynvml.nvmlInit()
         except REFUSALS as error:
@@ -85,7 +89,7 @@ class Card:
 
     def notices(self) -> list[str]:
         """Name the users of the card that are no computing processes."""
-        names = (_text(_ask("nvmlSystemGetProcessName", pid) or "") for pid in self.all_processes() or ())
+        names = map(_name_of, self.all_processes() or ())
         has_mps = self._mps_clients() or any(name.endswith("nvidia-cuda-mps-server") for name in names)
         return [text for text, holds in ((DISPLAY, _query(self._whole, "GetDisplayActive")), (MPS, has_mps)) if holds]
 
@@ -115,7 +119,12 @@ class Card:
         if waits and is_busy():
             time.sleep(UTILISATION_SECONDS)  # it may have been an earlier run of ours
         busy, listed = is_busy(), self.all_processes() or {}
-        small = {pid for pid, used in listed.items() if (used or 0) <= LARGEST_IDLE_BYTES}
+        small = {
+            pid
+            for pid, used in listed.items()
+            if (used <= LARGEST_IDLE_BYTES if used else DESKTOP.search(_name_of(pid)))
+        }
+        self._resting_clock = self._clock(pynvml.NVML_CLOCK_SM) if self._clock_reasons() & IDLE else None
         self._idle, self._surveyed = small if busy is False else set(), time.time_ns() // 1000
         return {NEIGHBOUR} if busy and not listed else set()
 
@@ -155,9 +164,20 @@ class Card:
         return POWER_LAG_SECONDS if is_older or self._milliwatts_now() else MEAN_POWER_LAG_SECONDS
 
     def clocks(self) -> Clocks | None:
-        kinds, reasons = (pynvml.NVML_CLOCK_SM, pynvml.NVML_CLOCK_MEM), self._clock_reasons()
-        sm, memory = (self._whole and _ask("nvmlDeviceGetClockInfo", self._whole, kind) for kind in kinds)
-        return Clocks(sm, memory or 0, bool(reasons & CLOCK_SETTING), bool(reasons & POWER_CAP)) if sm else None
+        if not (sm := self._clock(pynvml.NVML_CLOCK_SM)):
+            return None
+        reasons = self._clock_reasons()
+        is_locked = bool(reasons & CLOCK_SETTING) or (sm == self._resting_clock and self._is_a_working_clock(sm))
+        return Clocks(sm, self._clock(pynvml.NVML_CLOCK_MEM) or 0, is_locked, bool(reasons & POWER_CAP))
+
+    def _is_a_working_clock(self, sm: int) -> bool:
+        """Tell whether only a lock would keep an idle card at this clock. NVML has no query for a lock, and one that
+        `nvidia-smi -lgc` has set need not be among the reasons. Some cards rest at their highest clock."""
+        highest = self._clock(pynvml.NVML_CLOCK_SM, "nvmlDeviceGetMaxClockInfo") or 0
+        return HIGHEST_RESTING_CLOCK * highest < sm < highest
+
+    def _clock(self, kind: int, query: str = "nvmlDeviceGetClockInfo") -> int | None:
+        return _ask(query, self._whole, kind) if self._whole else None
 
     def index(self) -> int | None:
         """Give the number by which nvidia-smi knows the card."""
@@ -183,6 +203,10 @@ class Card:
 def card_of(gpu: Gpu) -> Card:
     """Give this process's one view of a card, so that all its launchers know what a survey has found."""
     return Card(gpu)
+
+
+def _name_of(pid: int) -> str:
+    return _text(_ask("nvmlSystemGetProcessName", pid) or "")
 
 
 def _text(value: str | bytes) -> str:

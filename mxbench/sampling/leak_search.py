@@ -41,6 +41,7 @@ ON_THE_HOST = _Lengths(4, 0.1, 1.0)  # whose pages are small
 class Leak:
     growth: float = 0  # bytes a step
     note: str = ""  # on what else was found, or could not be
+    unseen: float = 0  # the bytes a step below which no growth would have shown
 
 
 class LeakSearch:
@@ -60,7 +61,9 @@ class LeakSearch:
 
     def run(self) -> dict[str, Leak]:
         growth, window = self._growth()
-        found = {series: Leak(growth.get(series, 0)) for series in self._series}
+        found = {
+            series: Leak(growth.get(series, 0), unseen=self._least(series, window) / window) for series in self._series
+        }
         if growth and self._worker.built.sets_up_each_call:
             spared = math.ceil(SPARE_BYTES / max(growth.values()))
             found |= self._without_setups(growth, max(window, min(ON_A_CARD.fewest_steps, self._long_window, spared)))

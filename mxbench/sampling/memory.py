@@ -4,7 +4,6 @@ The first step is left out: in it cuDNN's autotuning takes scratch memory, by th
 back (src/operator/nn/cudnn/cudnn_convolution-inl.h).
 """
 
-import contextlib
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,6 +41,7 @@ class Peak:
     note: str = ""
     growth: float = 0  # bytes a step
     allocated: int | None = None  # the most that the framework had given out, where it counts that
+    unseen: float = 0  # the growth below which a leak would not have shown
 
     @property
     def bytes(self) -> int:
@@ -91,7 +91,7 @@ class MemoryWatch:
             gauges.allow_a_fall()
         for name, leak in LeakSearch(worker, step, seconds, series, gauges.read).run().items():
             if name == HOST_MEMORY:
-                self._found[name] = Peak(name, [on_the_host], leak.note, leak.growth)
+                self._found[name] = Peak(name, [on_the_host], leak.note, leak.growth, unseen=leak.unseen)
             else:
                 parts = [max(of_a_card) for of_a_card in zip(*readings, strict=True)]
                 note = "; ".join(filter(None, [gauges.note, leak.note]))
@@ -128,15 +128,16 @@ def peak_memory(launcher: Launcher, case: Case, code: Code, series: Collection[s
 
 
 def bare_context(launcher: Launcher, framework: str, code: Code) -> int:
-    """Give the bytes that a process holds on a card once it has opened it, or 0 where they cannot be read. They are
-    measured once for a launcher."""
+    """Give the bytes that a process holds on a card once it has opened it. They are measured once for a launcher."""
     if framework not in launcher.bare_contexts:
-        launcher.bare_contexts[framework], gauges = 0, Gauges(launcher.cards[:1])
-        with contextlib.suppress(Fault, NoReading):
+        gauges = Gauges(launcher.cards[:1])
+        try:
             with launcher.worker(framework, code, work="A bare context") as worker:
                 worker.call(leaks.open_a_context)
                 gauges.attach(worker.pid)
                 (held,) = gauges.read()
             gauges.confirm()
-            launcher.bare_contexts[framework] = held
+        except (Fault, NoReading) as why:
+            raise Fault(Reason.UNREADABLE, f"the memory of a bare context could not be read: {why}") from why
+        launcher.bare_contexts[framework] = held
     return launcher.bare_contexts[framework]

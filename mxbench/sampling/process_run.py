@@ -47,9 +47,9 @@ class Reading:
 
 @dataclass(frozen=True)
 class Power:
-    """The cards' summed power under the main step, as it was read time after time."""
+    """The cards' summed power under the main step."""
 
-    watts: Sequence[float]
+    watts: float
     warnings: frozenset[str] = frozenset()
 
 

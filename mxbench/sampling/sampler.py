@@ -37,7 +37,7 @@ class Sampler:
     def steps(self) -> list[str]:
         """List the steps that are timed. GPU time and energy need the main step's time."""
         benchmark, series = self.case.benchmark, self.job.series
-        needs_main = self.target.launcher.card and (GPU_TIME in series or ENERGY in series)
+        needs_main = self.target.launcher.card and ((GPU_TIME in series and self._can_trace) or ENERGY in series)
         return [step for step in benchmark.steps if step in series or (needs_main and step == benchmark.main_step)]
 
     @property
@@ -67,11 +67,15 @@ class Sampler:
         return [series for series in possible if series in self.job.series and series not in readings_of(self.runs)]
 
     @property
+    def _can_trace(self) -> bool:
+        has_failed = any(isinstance(busy, Fault) for run in self.runs for busy in run.busy.values())
+        return bool(self.target.launcher.card) and not has_failed
+
+    @property
     def _steps_to_trace(self) -> list[str]:
         """List the main step for `gpu_time`, and in the first process every step, for the share of queueing."""
         benchmark = self.case.benchmark
-        has_failed = any(isinstance(busy, Fault) for run in self.runs for busy in run.busy.values())
-        if has_failed or not self.target.launcher.card:
+        if not self._can_trace:
             return []
         main = [benchmark.main_step] if GPU_TIME in (*self.job.series, *self._unasked) else []
         shows_queueing = self.plan.reads_queueing and GPU_TIME in benchmark.series and not self.runs

@@ -1,7 +1,7 @@
 """From what a case's processes have given to its measurements."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..core import clocks
@@ -10,11 +10,10 @@ from ..core.measurement import FAILED, NOT_AVAILABLE, OK, Disturbance, Measureme
 from ..core.metric import ENERGY, FROM_THE_CARD, GPU_TIME, MEMORY
 from ..core.privacy import public_text
 from ..core.reason import Reason
-from .energy import joules_of
 from .peaks import peaks
 from .process_run import Power, ProcessRun, Reading, Sample, readings_of, samples_of
 from .target import Target
-from .tracing import check_against_the_step
+from .tracing import LARGEST_EXCESS, check_against_the_step
 from .workers import Fault
 
 # Each process gives one sample. With six a side, asv's rank test can call no difference significant, however large.
@@ -23,20 +22,20 @@ UNSTEADY = Disturbance("The card's clock differed from process to process: `mxbe
 
 
 def unspoiled(samples: Sequence[Sample]) -> list[Sample]:
-    return [sample for sample in _at_the_usual_clock(samples) if not sample.disturbances]
+    return [sample for sample in _at(clocks.sustained, samples) if not sample.disturbances]
 
 
 def kept(samples: Sequence[Sample]) -> list[Sample]:
-    """Leave out the samples that the card's state has spoiled, if enough others remain."""
-    if len(clean := unspoiled(samples)) >= FEWEST_PROCESSES:
-        return clean
-    usual = _at_the_usual_clock(samples)
-    return usual if len(usual) >= clocks.FEWEST_AT_THE_USUAL else list(samples)
+    """Leave out the samples that the card's state has spoiled, if enough others remain. Otherwise keep those at the
+    median clock."""
+    clean = unspoiled(samples)
+    return clean if len(clean) >= FEWEST_PROCESSES else _at(statistics.median_high, samples)
 
 
-def _at_the_usual_clock(samples: Sequence[Sample]) -> list[Sample]:
-    marks = clocks.are_at_the_usual([sample.clocks for sample in samples])
-    return [sample for sample, is_usual in zip(samples, marks, strict=True) if is_usual]
+def _at(choose: Callable[[Sequence[int]], int], samples: Sequence[Sample]) -> list[Sample]:
+    """Keep the samples that were taken at about the SM clock which is chosen among theirs."""
+    known = [sample.clocks.sm for sample in samples if sample.clocks]
+    return [sample for sample in samples if not sample.clocks or clocks.are_alike(sample.clocks.sm, choose(known))]
 
 
 @dataclass(frozen=True)
@@ -78,12 +77,13 @@ class Summary:
             raise reading
         return self._energy(blank, reading) if isinstance(reading, Power) else _memory(blank, reading)
 
-    def _of_samples(self, blank: Measurement, samples: Sequence[Sample]) -> Measurement:
+    def _of_samples(self, blank: Measurement, taken: Sequence[Sample]) -> Measurement:
+        samples = kept(taken)
         values = [sample.value for sample in samples]
         if self.has_single_steps or len(self.runs) == 1:
             values = [timing for sample in samples for timing in sample.timings]
         warnings = set[str]().union(*(run.warnings for run in self.runs), *(each.disturbances for each in samples))
-        if 2 * len(_at_the_usual_clock(samples)) < len(samples):
+        if len(_at(clocks.sustained, taken)) < min(len(taken), FEWEST_PROCESSES):
             warnings.add(UNSTEADY)
         return replace(
             blank,
@@ -96,7 +96,7 @@ class Summary:
 
     def _time(self, blank: Measurement, series: str) -> Measurement:
         first, benchmark = self.runs[0], self.case.benchmark
-        found = self._of_samples(blank, kept(samples_of(self.runs, series)))
+        found = self._of_samples(blank, samples_of(self.runs, series))
         if series in first.warm and first.warm[series].is_one_number:
             found = replace(found, value=first.samples[series].value, quartiles=None, samples=())
         work, queueing = first.built.work.get(series, {}), self._queueing(series)
@@ -113,7 +113,8 @@ class Summary:
         traced = [(run, busy) for run in self.runs if isinstance(busy := run.busy.get(step), Sample)]
         if not traced:
             return self.runs[0].queueing.get(step)
-        return max(0.0, 1 - statistics.median(busy.value / run.samples[step].value for run, busy in traced))
+        share = statistics.median(busy.value / run.samples[step].value for run, busy in traced)
+        return max(0.0, 1 - share) if share <= LARGEST_EXCESS else None
 
     def _gpu_time(self, blank: Measurement) -> Measurement:
         main = self.case.benchmark.main_step
@@ -122,14 +123,15 @@ class Summary:
             raise faults[0]
         if not traces:
             raise Fault(Reason.UNREADABLE, "the run was interrupted before it had traced a step")
-        found = self._of_samples(blank, kept([trace for trace in traces if isinstance(trace, Sample)]))
+        found = self._of_samples(blank, [trace for trace in traces if isinstance(trace, Sample)])
         check_against_the_step(found.samples, [sample.value for sample in kept(samples_of(self.runs, main))])
         return found.marked_if_wide()
 
     def _energy(self, blank: Measurement, power: Power) -> Measurement:
-        timed = self._of_samples(blank, kept(samples_of(self.runs, self.case.benchmark.main_step)))
+        timed = self._of_samples(blank, samples_of(self.runs, self.case.benchmark.main_step))
         warnings = sorted({*timed.warnings, *power.warnings})
-        return replace(timed, **summarise(joules_of(power, timed.samples)), warnings=warnings).marked_if_wide()
+        joules = [power.watts * seconds for seconds in timed.samples]
+        return replace(timed, **summarise(joules), warnings=warnings).marked_if_wide()
 
 
 def _memory(blank: Measurement, reading: Reading) -> Measurement:

@@ -17,6 +17,7 @@ from .workers import Fault
 SECONDS, MOST_TURNS = 0.02, 9  # for each step
 # GPU time and the step's time come from different steps, so where the card is always busy either can be the longer.
 LARGEST_EXCESS = 1.05
+RESOLUTION_SECONDS = 1e-6  # on some cards, the clock that dates a record moves about once a microsecond
 NO_WORK = "CUPTI saw no work on the card in this process's step"
 
 
@@ -40,7 +41,7 @@ def trace(processes: Processes, watch: CardWatch) -> None:
 
 def as_untraced(fault: Fault) -> Fault:
     """Make a fault under tracing a reason for n/a, since it says nothing of the case."""
-    return fault if fault.not_available else Fault(Reason.UNREADABLE, f"under CUPTI's tracing, {fault}")
+    return Fault(Reason.UNREADABLE, str(fault) if fault.not_available else f"under CUPTI's tracing, {fault}")
 
 
 def check_against_the_step(busy: Sequence[float], timed: Sequence[float]) -> None:

@@ -60,14 +60,14 @@ def _pinned_libraries_first(framework: str, always: bool) -> Adjustment | None:
 def _libraries_from_nvidias_wheels(framework: str) -> list[Path]:
     """Find the libraries that NVIDIA's wheels have installed. A build from source chooses its own."""
     if framework == "mxnet":
-        names = [r"nvidia-.*-cu11" for wheel in wheels() if wheel.startswith("mxnet-cu11")]
+        names = [r"nvidia-(?!cuda-cupti).*-cu11" for wheel in wheels() if wheel.startswith("mxnet-cu11")]
     elif framework == "onnxruntime":
-        names = [r"nvidia-.*-cu12"]
+        names = [r"nvidia-(?!cuda-cupti).*-cu12"]
     else:
         requires = [line for dist in installed(framework).values() for line in dist.requires or ()]
         names = [r"nvidia-.*"] if any(line.startswith("nvidia-cudnn") for line in requires) else []
     files = [file for name in names for dist in installed(name).values() for file in dist.files or ()]
-    return [Path(file.locate()) for file in files if re.match(r"lib(cu(?!pti)|nv|nccl).*\.so", file.name)]
+    return [Path(file.locate()) for file in files if re.match(r"lib(cu|nv|nccl).*\.so", file.name)]
 
 
 def _fusion_off(driver_cuda: str) -> Adjustment | None:

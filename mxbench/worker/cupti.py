@@ -26,7 +26,7 @@ NO_MORE_RECORDS = 12
 
 NAMES = {COPY: "[memory copy]", FILL: "[memory fill]", PEER_COPY: "[copy between cards]"}
 BUFFER_BYTES = 2**20
-SONAMES = ("libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8", "libcupti.so")
+SONAMES = ("libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8")
 MISSING = "CUPTI is not installed: add nvidia-cuda-cupti, -cu12 or -cu11, as suits the driver, to the environment"
 
 _Pointer, _Size = ctypes.c_void_p, ctypes.c_size_t
@@ -47,6 +47,7 @@ class Tracer:
 
     def __init__(self) -> None:
         self._buffers: dict[int, Any] = {}  # that CUPTI holds or has filled, by address
+        self._free: list[Any] = []  # that can be lent again
         self._filled: list[tuple[int, int]] = []  # the address of each, and its bytes of records
         self._callbacks = _Request(self._lend_buffer), _Complete(self._take_buffer_back)
         refusals = []
@@ -83,7 +84,7 @@ class Tracer:
         while self._filled:
             address, size = self._filled.pop()
             activities += self._read(address, size) if reads else ()
-            del self._buffers[address]
+            self._free.append(self._buffers.pop(address))
         dropped = _Size()
         self._call("cuptiActivityGetNumDroppedRecords", None, 0, ctypes.byref(dropped))
         return activities, dropped.value
@@ -105,7 +106,7 @@ class Tracer:
                 yield Activity(NAMES.get(kind) or _kernel_name(at), start, end)
 
     def _lend_buffer(self, address: Any, size: Any, most_records: Any) -> None:
-        buffer = (ctypes.c_uint64 * (BUFFER_BYTES // 8))()
+        buffer = self._free.pop() if self._free else (ctypes.c_uint64 * (BUFFER_BYTES // 8))()
         self._buffers[ctypes.addressof(buffer)] = buffer
         address[0], size[0], most_records[0] = ctypes.addressof(buffer), BUFFER_BYTES, 0
 
@@ -129,14 +130,22 @@ def _kernel_name(record: int) -> str:
 
 def _libraries() -> Iterator[ctypes.CDLL]:
     """Open each CUPTI in turn: the one that a framework has loaded, or else the loader's, the environment's and the
-    toolkit's. The driver refuses one that is newer than itself."""
+    toolkit's."""
     loaded = sorted(path for path in loaded_files() if path.name.startswith("libcupti"))
     toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
     folders = [folder for entry in sys.path for folder in Path(entry).glob("nvidia/cu*/lib")]
     folders += [Path(sys.prefix, "lib"), toolkit / "lib64", toolkit / "extras/CUPTI/lib64"]
-    for name in loaded or (*SONAMES, *(path for folder in folders for path in sorted(folder.glob("libcupti.so.*")))):
+    names = [*SONAMES, *(str(path) for folder in folders for path in sorted(folder.glob("libcupti.so.1*")))]
+    for name in loaded or filter(_suits_the_driver, names):
         with contextlib.suppress(OSError):
             yield ctypes.CDLL(str(name))
+
+
+def _suits_the_driver(name: str) -> bool:
+    """Tell whether a CUPTI is for no later major version of CUDA than the driver."""
+    version = ctypes.c_int()
+    ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    return int(re.findall(r"libcupti\.so\.(\d+)", name)[-1]) <= version.value // 1000
 
 
 @functools.lru_cache(maxsize=None)

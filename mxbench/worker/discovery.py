@@ -91,7 +91,8 @@ def _entry(benchmark: Any) -> dict[str, Any]:
     if declared is not None:
         entry["higher_is_better"] = declared
     # A suite may have long used the name for something else, such as a list of playing cards.
-    cards = next((source.cards for source in benchmark._attr_sources if hasattr(source, "cards")), None)
+    sources = [source for source in benchmark._attr_sources if not inspect.ismodule(source)]
+    cards = next((source.cards for source in sources if hasattr(source, "cards")), None)
     if isinstance(cards, (int, float, str)):
         entry["cards"] = cards
     return json.loads(json.dumps(entry, skipkeys=True, default=repr))

@@ -25,7 +25,7 @@ PERHAPS_OUT_OF_MEMORY = re.compile(
 )
 OF_AN_ARENA = re.compile(r"bfc_arena|RESOURCE_EXHAUSTED")  # ONNX Runtime and XLA do not say whose memory ran out
 NO_SUCH_CARD = re.compile(r"invalid device (ordinal|id)", re.IGNORECASE)
-HIDDEN_CARD = "it uses a card that it was not given (invalid device ordinal). For two, give the benchmark `cards = 2`"
+HIDDEN_CARD = "it uses a card beyond the {0} that it was given ({1}). For more, give the benchmark `cards = {2}`"
 BUSY = re.compile(r"CUDA-capable device.* busy or unavailable")
 TAKEN = "the card accepts no further process: it is in exclusive-process mode and in use, or computing is prohibited"
 DEBUGGER_QUIT = (
@@ -72,9 +72,7 @@ def _classified(error: BaseException) -> Failure:
         return Failure(Reason.INPUT, str(error))
     if isinstance(error, getattr(sys.modules.get("bdb"), "BdbQuit", ())):
         return Failure(Reason.FAILED, DEBUGGER_QUIT)
-    if NO_SUCH_CARD.search(str(error)):
-        return Failure(Reason.FAILED, HIDDEN_CARD)
-    shortage = _shortage_behind(error)
+    shortage = _hidden_card_in(str(error), os.environ) or _shortage_behind(error)
     return shortage or Failure(Reason.FAILED, ": ".join(filter(None, [type(error).__name__, _without_stack(error)])))
 
 
@@ -103,8 +101,8 @@ def _is_a_frameworks(module: str) -> bool:
 def shortage_in(message: str, environ: Mapping[str, str]) -> Failure | None:
     """Recognise a taken or hidden card or a lack of memory in a framework's message. Never give it a benchmark's own.
     `environ` has the variables of the process that it came from."""
-    if NO_SUCH_CARD.search(message):
-        return Failure(Reason.FAILED, HIDDEN_CARD)
+    if hidden := _hidden_card_in(message, environ):
+        return hidden
     if BUSY.search(message):  # first, since MXNet reports it as a failed allocation
         return Failure(Reason.BUSY, TAKEN)
     if OUT_OF_MEMORY.search(message):
@@ -116,6 +114,14 @@ def shortage_in(message: str, environ: Mapping[str, str]) -> Failure | None:
         said = "CUDNN_STATUS_INTERNAL_ERROR" if "INTERNAL" in found[0] else found[0]
         return Failure(Reason.GPU_MEMORY, f"probably out of GPU memory ({said})")
     return None
+
+
+def _hidden_card_in(message: str, environ: Mapping[str, str]) -> Failure | None:
+    found, visible = NO_SUCH_CARD.search(message), environ.get("CUDA_VISIBLE_DEVICES")
+    if not (found and visible):
+        return None
+    given = visible.count(",") + 1
+    return Failure(Reason.FAILED, HIDDEN_CARD.format(given, found[0], given + 1))
 
 
 def _out_of_memory(on_card: bool) -> Failure:

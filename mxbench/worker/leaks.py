@@ -27,9 +27,10 @@ def open_a_context(session: Session) -> None:
 
 
 def turn_autotuning_off(session: Session) -> None:
-    """Turn PyTorch's off. MXNet's is turned off by a variable."""
+    """Turn PyTorch's off, so that no later `setup` can turn it on again. MXNet's is turned off by a variable."""
     if cudnn := sys.modules.get("torch.backends.cudnn"):
         cudnn.benchmark = False  # type: ignore[attr-defined]
+        type(cudnn).benchmark = property(lambda _: False, lambda *_: None)  # type: ignore[attr-defined]
 
 
 def forget_peaks(session: Session) -> None:

@@ -55,6 +55,8 @@ class OrdinaryRunner(Runner):
         self._is_raw = self._is_timed and not hasattr(benchmark, "timer")
         self._is_paced = any(hasattr(source, name) for source in benchmark._attr_sources for name in PACING)
         self._attributes = {name: getattr(benchmark, name) for name in OVERRIDDEN if self._is_timed}
+        if cold_cache and self._is_raw:
+            raise Skipped("a timeraw_* runs in interpreters of its own, so the cache cannot be overwritten for it")
         if cold_cache and self._is_timed:
             self._attributes["number"] = 1  # the cache is overwritten between timings
         # The calls in a sample, or 0 where the caller may choose. Whether a setup must come before each call depends
@@ -86,6 +88,8 @@ class OrdinaryRunner(Runner):
     def _run(self, **attributes: Any) -> Warm:
         """Do all that asv does in one process. `attributes` replace the benchmark's own for this once."""
         vars(self._benchmark).update(self._attributes, **attributes)
+        if not self._is_timed:
+            self._overwrite_cache()
         with _skipping():
             result = self._benchmark.do_run()
         unawaited.check()

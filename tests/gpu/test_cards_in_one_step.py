@@ -70,5 +70,7 @@ def test_an_ordinary_benchmark_gets_its_cards_or_the_remedy(subject):
     step, _, memory, _ = subject.json("run", "--quick", CARDS="2", SIMGPU_KERNEL_US="20000")["results"]
     assert step["value"] == pytest.approx(0.02, rel=0.4) and memory["by_card"] == [CONTEXT] * 2
     assert "from 1 to 64" in subject.mxbench("run", status=2, CARDS="0").stderr
-    gated = subject.json("gate", "HEAD", "--threshold", 20, CARDS="2", SIMGPU_KERNEL_US="20000")["cases"]
+    gated = subject.json("gate", "--head-env", "UNUSED=1", "--threshold", 20, CARDS="2", SIMGPU_KERNEL_US="20000")[
+        "cases"
+    ]
     assert [case["verdict"] for case in gated] == ["unchanged"] * 4

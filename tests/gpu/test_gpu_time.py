@@ -2,7 +2,7 @@
 
 import pytest
 
-from .simulator import LARGE, SMALL, by_series, logged, mlp
+from .simulator import LARGE, SMALL, by_series, last_timed, mlp
 
 KERNELS = """
 import os, time
@@ -43,7 +43,7 @@ def test_it_is_the_known_busy_time_of_mxnet_and_nothing_is_timed_under_tracing(s
 
 def test_it_is_what_the_simulator_has_logged(scratch):
     step, busy = scratch.json("run", "--quick", "-b", mlp(LARGE, "forward_backward|gpu_time"))["results"]
-    record = max(logged(scratch), key=lambda each: each["kernels"])
+    record = last_timed(scratch)
     steps = round(record["gemm_flops"] / (step["flops_per_second"] * step["value"]))
     print(f"{busy['value'] / (record['busy_seconds'] / steps):.4f} of the busy time")
     assert busy["value"] == pytest.approx(record["busy_seconds"] / steps, rel=0.02)
@@ -99,5 +99,5 @@ def test_trouble_with_cupti_costs_only_this_figure(scratch, habit, reason):
 
 def test_a_crash_under_tracing_does_not_fail_a_gate(subject):
     subject.add(KERNELS)
-    found = subject.json("gate", "HEAD", "--threshold", 30, SIMGPU_CUPTI="crashes", **SLOW_KERNELS)
+    found = subject.json("gate", "--head-env", "UNUSED=1", "--threshold", 30, SIMGPU_CUPTI="crashes", **SLOW_KERNELS)
     assert verdicts(found)["time_three"] == "unchanged" and "SIGABRT" in found["skipped"][0]["note"]

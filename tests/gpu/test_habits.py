@@ -21,7 +21,7 @@ class Kernel:
 
 
 def test_the_power_cap_is_recorded_and_spoils_nothing(scratch):
-    (step,) = scratch.json("run", *STEP, SIMGPU_THROTTLE="6", SIMGPU_CLOCK_MHZ="1200")["results"]
+    (step,) = scratch.json("run", *STEP, SIMGPU_THROTTLE="4", SIMGPU_CLOCK_MHZ="1200", SIMGPU_LOCKED="1")["results"]
     assert not card_warnings([step]) and step["share_of_peak"] > 0.5
     assert [step[key] for key in ("sm_clock", "memory_clock", "power_capped", "clock_locked")] == [
         1200,
@@ -39,6 +39,7 @@ def test_samples_at_half_the_clock_are_taken_again(scratch):
     print(f"{step['value'] / calm['value']:.4f} of the undisturbed time")
     assert step["value"] == pytest.approx(calm["value"], rel=0.02)
     assert max(step["samples"]) < 1.5 * calm["value"] and step["sm_clock"] == 1410 and step["processes"] >= 7
+    assert not step["clock_locked"]
 
 
 def test_a_difference_in_the_clock_is_said(scratch):
@@ -99,6 +100,7 @@ def test_an_ordinary_benchmark_meets_a_cold_cache_in_every_call(subject):
 
 def test_a_rate_beyond_the_cards_memory_is_said_to_come_from_the_cache(scratch):
     scratch.edit("bench_models/toy.py", "forward_flops=n", "forward_bytes=10**(6 * n)")
+    scratch.commit("Count bytes")
     shown = scratch.mxbench("run", "--quick", "--size", "small", "-b", r"toy\.forward").stdout
     assert [line.partition(":")[0] for line in shown.splitlines() if "came from the cache" in line] == ["toy(n=2)"]
 

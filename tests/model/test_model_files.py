@@ -114,3 +114,16 @@ def test_channels_at_the_wrong_end_get_the_shape_that_fits(tmp_path):
 )
 def test_flags_that_cannot_be_honoured(arguments, message, capsys):
     assert load(["model", *arguments])() == 2 and message in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize(("variable", "is_kept"), [("0", False), ("1", True)])
+def test_a_layers_own_autotuning_gives_way_when_it_is_turned_off(tmp_path, monkeypatch, variable, is_kept):
+    import mxnet as mx
+
+    from bench_models.checkpoint.symbol_file import read_symbol
+
+    monkeypatch.setenv("MXNET_CUDNN_AUTOTUNE_DEFAULT", variable)
+    mx.sym.Convolution(mx.sym.var("data"), kernel=(3, 3), num_filter=4, cudnn_tune="fastest").save(
+        str(tmp_path / "m.json")
+    )
+    assert ("fastest" in read_symbol(tmp_path / "m.json")[0].tojson()) == is_kept

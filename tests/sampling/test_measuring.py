@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 import types
 
 import pynvml
@@ -14,11 +15,10 @@ from mxbench.core.benchmark import Case, ModuleBenchmark
 from mxbench.core.units import readable
 from mxbench.machine.device import Device, Gpu
 from mxbench.machine.nvml import NEIGHBOUR, Card
-from mxbench.sampling.energy import joules_of, why_no_power
+from mxbench.sampling.energy import power_under, why_no_power
 from mxbench.sampling.gauges import DEVICE_WIDE, DISTURBED
 from mxbench.sampling.memory import Peak, peak_memory
 from mxbench.sampling.precision import is_tight
-from mxbench.sampling.process_run import Power
 from mxbench.sampling.settings import describe_settings, is_single_threaded, worker_environ
 from mxbench.sampling.workers import Fault
 from mxbench.subject.pinned import torch_for
@@ -50,10 +50,44 @@ def test_rounds_are_tight_only_when_processes_agree():
     assert not is_tight([1.0, 1.2, 0.9])
 
 
-@given(st.integers(7, 60), st.lists(st.floats(1e-5, 1), min_size=1, max_size=100))
-def test_each_energy_is_a_steps_time_at_a_power_that_was_read(readings, seconds):
-    joules = joules_of(Power([200 + i % 5 for i in range(readings)]), seconds)
-    assert all(199.99 < each / time < 204.01 for each, time in zip(joules, seconds, strict=True))
+class Metered:
+    """A worker whose step idles for a third of its time, and its card, on a clock of their own."""
+
+    power_lag = 0.1
+
+    def __init__(self, seconds, fails=lambda reads: False):
+        self.seconds, self.now, self.reads, self.fails, self.look = seconds, 0, 0, fails, None
+
+    def call(self, function, step, count=1, within=0):
+        end = self.now + self.seconds * min(count, max(1, math.ceil(within / self.seconds)))
+        while self.now < end - 0.007:
+            self.now += 0.007
+            self.look and self.look()
+        self.now = end
+        return types.SimpleNamespace(seconds=self.seconds)
+
+    @contextlib.contextmanager
+    def watched(self, look, _):
+        self.look = look
+        yield
+
+    def watts(self):
+        self.reads += 1
+        return None if self.fails(self.reads) else 50 if self.now % self.seconds < self.seconds / 3 else 275
+
+    warnings, energy_joules = staticmethod(lambda ours: set()), staticmethod(lambda: None)
+
+
+@pytest.mark.parametrize("seconds", [0.05, 0.6, 3])
+def test_power_is_the_mean_over_whole_steps_and_outlives_a_failed_read(seconds):
+    card = Metered(seconds, fails=lambda reads: reads == 3)
+    assert power_under(card, [card], "forward", set()).watts == pytest.approx(200, rel=0.04)
+
+
+def test_no_power_reading_is_not_zero_joules():
+    card = Metered(0.01, fails=bool)
+    with pytest.raises(Fault, match="too few"):
+        power_under(card, [card], "forward", set())
 
 
 class Bench:

@@ -18,7 +18,7 @@ void note_work(int card, double start, double end, int megahertz) {
 }
 
 int is_working(int card) { return load_of(card)->since <= now() && now() < load_of(card)->until; }
-int clock_of(int card) { return is_working(card) ? load_of(card)->megahertz : IDLE_MHZ; }
+int clock_of(int card) { return is_working(card) ? load_of(card)->megahertz : setting("SIMGPU_LOCKED", 0) ? setting("SIMGPU_CLOCK_MHZ", FULL_MHZ) : IDLE_MHZ; }
 double watts_now(int card) { return is_working(card) ? BUSY_WATTS : IDLE_WATTS; }
 
 /* Only the latest stretch of work is known by its times. */
