@@ -2,7 +2,7 @@
 
 None of this is a GPU result. tests/gpu/simgpu/README.md describes the card.
 
-cost     one gate and one run with nothing else running, for their seconds a case
+cost     gates of one step and of every series, and a run, with nothing else running, for their seconds a case
 verdicts many gates, one for each core at once, each on a simulated machine of its own
 cards    one run on one card, and the same on two equal ones
 order    each case's time as a process's first, and after all the others
@@ -61,6 +61,12 @@ def cost() -> None:
         ran = gate(ratio)
         verdicts = [f"{case['verdict']} in {case['pairs']}" for case in ran.document["cases"]]
         print(f"gate at {ratio}: {ran.seconds / CASES:.1f} s a case, {ran}; {', '.join(verdicts)}", flush=True)
+    ran = on_the_card("gate", "HEAD", "-b", SUITES)
+    verdicts = [
+        f"{verdict} {count}"
+        for verdict, count in collections.Counter(c["verdict"] for c in ran.document["cases"]).items()
+    ]
+    print(f"gate of every series: {ran.seconds / CASES:.1f} s a case, {ran}; {', '.join(verdicts)}", flush=True)
     ran = on_the_card("run", "-b", SUITES)
     processes = collections.defaultdict(list)
     for result in ran.document["results"]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 SAME_WITHIN = 1.05
+CAPPED_SAME_WITHIN = 1.15  # a power cap keeps moving the clock: an H100 at its cap ran between 1275 and 1500 MHz
 FEWEST_AT_THE_SUSTAINED = 3
 
 
@@ -38,9 +39,10 @@ def difference(before: Clocks | None, after: Clocks | None) -> str:
     """Say how two results' clocks differ, as "SM clock: 1410 → 705 MHz", or give "" where they do not."""
     if not (before and after):
         return ""
+    is_capped = before.is_power_capped or after.is_power_capped
     pairs = {"SM": (before.sm, after.sm), "memory": (before.memory, after.memory)}
-    return ", ".join(f"{name} clock: {a} → {b} MHz" for name, (a, b) in pairs.items() if not are_alike(a, b))
+    return ", ".join(f"{name} clock: {a} → {b} MHz" for name, (a, b) in pairs.items() if not are_alike(a, b, is_capped))
 
 
-def are_alike(one: int, other: int) -> bool:
-    return max(one, other) <= SAME_WITHIN * min(one, other)
+def are_alike(one: int, other: int, is_capped: bool) -> bool:
+    return max(one, other) <= (CAPPED_SAME_WITHIN if is_capped else SAME_WITHIN) * min(one, other)

@@ -233,7 +233,7 @@ class Launcher:
         benchmark, count = case.benchmark, len(self.device.spare) + 1 if self.card else 0
         if benchmark.cards <= max(1, len(self.cards)) or (not self.card and benchmark.declares_its_device):
             return None
-        remedy = ". With --device gpu:N it gets no others; pass gpu:N,M or gpu" if count == 1 else ""
+        remedy = " (--device gpu:N allows no others)" if count == 1 else ""
         return Fault(Reason.TOO_FEW_CARDS, f"it needs {benchmark.cards} cards, and can have {count}{remedy}")
 
     def facts(self, framework: str) -> dict[str, str]:

@@ -35,7 +35,8 @@ def kept(samples: Sequence[Sample]) -> list[Sample]:
 def _at(choose: Callable[[Sequence[int]], int], samples: Sequence[Sample]) -> list[Sample]:
     """Keep the samples that were taken at about the SM clock which is chosen among theirs."""
     known = [sample.clocks.sm for sample in samples if sample.clocks]
-    return [sample for sample in samples if not sample.clocks or clocks.are_alike(sample.clocks.sm, choose(known))]
+    is_capped = any(sample.clocks.is_power_capped for sample in samples if sample.clocks)
+    return [each for each in samples if not each.clocks or clocks.are_alike(each.clocks.sm, choose(known), is_capped)]
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class Profiling:
     def __init__(self) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="mxbench-")  # MXNet deletes the file that it is given
         self.profiler = profilers.start(Path(self.folder.name))
-        self.kernels: list[list[Span]] = []  # of each step, from its start, where we trace them ourselves
+        self.by_cupti: list[tuple[int, int]] = []  # when each step began and ended, where we trace its kernels
 
 
 def start(session: Session, traces: bool) -> None:
@@ -40,12 +40,9 @@ def take_step(session: Session, step: str) -> None:
     if not tracer:
         profiler.run(call)
         return
-    tracer.discard()
-    started = tracer.now()
+    started = tracer.now()  # the records are taken at the end, since the first launch after that is slow
     profiler.run(call)
-    session.profiling.kernels.append(
-        [Span(each.name, (each.start - started) / 1e3, (each.end - started) / 1e3) for each in tracer.take()]
-    )
+    session.profiling.by_cupti.append((started, tracer.now()))
 
 
 def watch_layers(session: Session) -> bool:
@@ -58,16 +55,22 @@ def stop(session: Session) -> list[ProfiledStep]:
         steps, operators = session.profiling.profiler.stop()
     operators.sort(key=lambda span: span.start)
     starts = [span.start for span in operators]
-    found = []
-    for place, step in enumerate(steps):
-        its_own = operators[bisect.bisect_left(starts, step.start) : bisect.bisect_left(starts, step.end)]
-        found.append(ProfiledStep(step, its_own, _kernels(session, place, step, its_own)))
-    return found
-
-
-def _kernels(session: Session, place: int, step: Span, operators: list[Span]) -> list[Span]:
-    """Give a step's kernels, on the profiler's clock."""
+    by_step = [
+        operators[bisect.bisect_left(starts, step.start) : bisect.bisect_left(starts, step.end)] for step in steps
+    ]
     if session.profiling.profiler.sees_kernels:
-        return [Span(readable_name(each.part), each.start, each.end) for each in operators]
-    traced = session.profiling.kernels[place] if session.tracer else []
-    return [Span(readable_name(each.name), step.start + each.start, step.start + each.end) for each in traced]
+        kernels = [[Span(readable_name(each.part), each.start, each.end) for each in its_own] for its_own in by_step]
+    else:
+        kernels = _traced_kernels(session, steps) if session.tracer else [[] for _ in steps]
+    return list(map(ProfiledStep, steps, by_step, kernels))
+
+
+def _traced_kernels(session: Session, steps: list[Span]) -> list[list[Span]]:
+    """Give each step's kernels, on the profiler's clock."""
+    activities = sorted(session.tracer.take(), key=lambda each: each.start)
+    starts, found = [each.start for each in activities], []
+    for step, (began, ended) in zip(steps, session.profiling.by_cupti):
+        its_own = activities[bisect.bisect_left(starts, began) : bisect.bisect_left(starts, ended)]
+        spans = ((each.name, (each.start - began) / 1e3, (each.end - began) / 1e3) for each in its_own)
+        found.append([Span(readable_name(name), step.start + start, step.start + end) for name, start, end in spans])
+    return found

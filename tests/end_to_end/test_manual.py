@@ -26,10 +26,9 @@ def test_the_examples_run_and_print_what_their_samples_show(page, tmp_path):
     said = "".join(example.output for example in examples)
     if page.stem == "selftest":
         statuses = dict(re.findall(r"^(\w+) +(ok|n/a|inconclusive) ", said, re.MULTILINE))
-        assert [statuses.pop(name) for name in ("device", "memory", "cuda_events", "energy")] == ["ok", *["n/a"] * 3]
-        assert (
-            list(statuses) == ["time", "scaling", "gate_identical", "gate_slowdown"] and "n/a" not in statuses.values()
-        )
+        checked = [name for name, status in statuses.items() if status != "n/a"]
+        assert checked == ["device", "host_memory", "time", "scaling", "gate_identical", "gate_slowdown"]
+        assert statuses["device"] == statuses["host_memory"] == "ok" and len(statuses) == 14
     if page.stem == "tutorial":
         assert re.search("Confirmed, regressed: .{8} Widen", said) and re.search("slow commit is .{8} Widen", said)
         assert "1 improved" in said

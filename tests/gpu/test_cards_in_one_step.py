@@ -52,7 +52,7 @@ def test_the_scaling_is_shown_over_the_cards_that_exist(scratch, device):
 
 def test_a_card_that_was_named_alone_gets_no_other(scratch):
     done = scratch.mxbench("run", "--device", "gpu:0", "-b", TWO.format("forward"), status=2)
-    assert "it needs 2 cards, and can have 1. With --device gpu:N it gets no others" in done.stdout
+    assert "it needs 2 cards, and can have 1 (--device gpu:N allows no others)" in done.stdout
 
 
 def test_the_second_card_is_locked_too_and_two_runs_do_not_wait_for_each_other(scratch, tmp_path):
