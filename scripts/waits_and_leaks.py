@@ -123,7 +123,7 @@ def leaks() -> None:
                 for leak in (0, 64 * 1024):
                     flags = "-b", pattern, "--head-env", f"LEAK={leak}", "--threshold", 20
                     ran = run_mxbench(folder, "gate", *flags, wrapper=SIMULATOR, SIMGPU_KERNEL_US=f"{milliseconds}000")
-                    memory = ran.document["cases"][-1]
+                    memory = next(c for c in ran.document["cases"] if c["benchmark"].endswith(".gpu_memory"))
                     print(
                         f"{milliseconds} ms, {pattern}, {leak} bytes: {ran}; {memory['verdict']} {memory['note']}",
                         flush=True,

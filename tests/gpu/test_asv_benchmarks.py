@@ -32,14 +32,15 @@ def time_on_the_cpu():
 
 def test_a_benchmark_that_uses_the_card_gets_its_memory_and_warnings(scratch):
     (scratch.path / "benchmarks/plain.py").write_text(PLAIN)
-    product, memory, on_the_cpu = scratch.json("run", "-b", "^plain", SIMGPU_THROTTLE="32")["results"]
+    product, _, memory, _, on_the_cpu = scratch.json("run", "-b", "^plain", SIMGPU_THROTTLE="32")["results"]
     assert product["value"] >= 2 * 4096**3 / 10e12 and "temperature" in product["warnings"][0]
     assert memory["benchmark"] == "plain.OnTheCard.time_product.gpu_memory"
     assert memory["value"] == pytest.approx(CONTEXT + 3 * 64 * MIB, rel=0.02)
     assert on_the_cpu["value"] > 0 and not card_warnings([on_the_cpu])
     scratch.asv("publish")
     flags = "-b", "OnTheCard", "--head-env", "MIB=512", "--threshold", 30
-    assert [case["verdict"] for case in scratch.json("gate", *flags, status=1)["cases"]] == ["unchanged", "regressed"]
+    verdicts = [case["verdict"] for case in scratch.json("gate", *flags, status=1)["cases"]]
+    assert verdicts == ["unchanged", "unchanged", "regressed", "unchanged"]  # time, GPU time, GPU and host memory
 
 
 @pytest.mark.parametrize(

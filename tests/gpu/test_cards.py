@@ -24,7 +24,7 @@ def in_each_step(scratch, code):
 )  # fmt: skip
 def test_the_core_three_run(scratch, environ):
     results = scratch.json("run", "--size", "small", "--quick", "-b", CORE, **environ)["results"]
-    assert len(results) == 15 and not any("device-wide" in (result["note"] or "") for result in results)
+    assert len(results) == 21 and not any("device-wide" in (result["note"] or "") for result in results)
     assert {result["status"] for result in results} == {"ok"} and not card_warnings(results)
     fusion = "0" if int(environ.get("SIMGPU_DRIVER", 550)) < 520 else None
     assert {result["facts"].get("MXNET_USE_FUSION") for result in results} == {fusion}

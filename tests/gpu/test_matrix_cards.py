@@ -24,7 +24,7 @@ def set_cards(scratch, *values):
 
 def test_each_environment_runs_on_its_own_card_or_on_the_cpu(scratch):
     set_cards(scratch, "1", "")
-    on_the_card, memory, on_the_cpu = scratch.json("run", "-b", "^plain")["results"]
+    on_the_card, memory, _, on_the_cpu = scratch.json("run", "-b", "^plain")["results"]
     assert (on_the_card["value"], on_the_card["facts"]["card"]) == (1, "Simulated GPU B") and memory["value"] > 0
     assert {record["card"] for record in logged(scratch)} == {"Simulated GPU B"} and "gpu-b" in on_the_card["machine"]
     assert on_the_cpu["value"] == 0 and on_the_cpu["machine"].startswith("cpu-") and len(scratch.paths()) == 2

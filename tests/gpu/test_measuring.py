@@ -47,7 +47,7 @@ def test_time_is_the_cards_busy_time_and_leaves_the_cold_start_out(scratch):
     ids=str,
 )
 def test_memory_is_the_peak_of_that_case_alone(scratch, environ):
-    scratch.edit("benchmarks/mlp.py", "small = [", "small = [(4096, 2048, 1), ")  # the large one first
+    scratch.edit("benchmarks/mlp.py", "small = [(256", "small = [(4096, 2048, 1), (256")  # the large one first
     scratch.asv("run", "-b", mlp(LARGE, "gpu_memory"), "-b", mlp(SMALL, "gpu_memory"), **environ)
     measurements, records = list(scratch.stored().values()), logged(scratch)[-2:]
     assert [measurement.case for measurement in measurements] == [LARGE, SMALL]

@@ -50,6 +50,7 @@ def test_a_forgotten_wait_is_paid_for_in_any_context_stream_and_thread(subject):
     subject.add(FORGETFUL)
     results = subject.json("run", "--quick", **KERNELS)["results"]
     times = {result["benchmark"]: result["value"] for result in results if result["unit"] == "seconds"}
+    times = {name: seconds for name, seconds in times.items() if not name.endswith(".gpu_time")}
     assert len(times) == 6 and min(times.values()) >= 0.9 * KERNEL_SECONDS, times
 
 
@@ -57,8 +58,8 @@ def test_a_slower_kernel_regresses_though_nothing_waits_for_it(subject):
     subject.add(FORGETFUL)
     flags = "-b", "on_a_stream", "--head-env", "SIMGPU_KERNEL_US=60000", "--threshold", 30
     assert [case["verdict"] for case in subject.json("gate", *flags, status=1, **KERNELS)["cases"]] == [
-        "regressed",
-        "unchanged",
+        *["regressed"] * 2,  # the call's time, and the card's
+        *["unchanged"] * 2,
     ]
 
 

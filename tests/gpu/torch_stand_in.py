@@ -1,6 +1,7 @@
 """The few calls of PyTorch that the self-test makes, on the simulated driver, where the real one cannot run."""
 
 import ctypes
+import sys
 import time
 from types import SimpleNamespace
 
@@ -64,7 +65,7 @@ class Event:
         return 1000 * (later.moment - self.moment)
 
 
-cuda = SimpleNamespace(
+cuda = sys.modules["torch.cuda"] = SimpleNamespace(
     is_initialized=lambda: True,
     synchronize=_driver.cudaDeviceSynchronize,
     Event=Event,
