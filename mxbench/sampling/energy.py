@@ -3,14 +3,15 @@
 The energy counter would be finer, but on some cards every read of it loses energy. So it is read twice, as a check.
 """
 
-import math
 import statistics
+import sys
 import time
 from collections.abc import Sequence
 
 from ..core.reason import Reason
 from ..machine.nvml import NEIGHBOUR, Card
 from ..worker import session
+from ..worker.timing import CLOCKS_SECONDS
 from .process_run import Power
 from .workers import Fault, Worker
 
@@ -33,13 +34,13 @@ def why_no_power(cards: Sequence[Card]) -> Fault | None:
 
 def power_under(worker: Worker, cards: Sequence[Card], step: str, warnings: set[str]) -> Power:
     """Read the cards' summed power over a whole number of steps. What disturbs a card is added to `warnings`."""
-    seconds, readings = worker.call(session.warm_up, step).seconds, list[float | None]()
+    readings: list[float | None] = []
 
     def step_for(at_least: float) -> None:
-        worker.call(session.sample, step, count=math.ceil(10 * at_least / seconds), within=at_least)
+        worker.call(session.sample, step, count=sys.maxsize, within=at_least)
 
     warnings.update(*(card.warnings(ours=1) for card in cards))
-    step_for(max(card.power_lag for card in cards))
+    step_for(max(CLOCKS_SECONDS, *(card.power_lag for card in cards)))
     before, started = _total([card.energy_joules() for card in cards]), time.monotonic()
     with worker.watched(lambda: readings.append(_total([card.watts() for card in cards])), POLL_SECONDS):
         step_for(WINDOW_SECONDS)

@@ -56,10 +56,8 @@ def _spend(process: Process) -> None:
 
 
 def _warm_up(step: str, process: Process) -> None:
-    """Warm a step up, unless the process has just timed it. One step then pays for CUPTI's own start."""
-    if step in process.run.warm:
-        _busy_seconds(step, process)
-    else:
+    """Warm a step up, unless the process has just timed it."""
+    if step not in process.run.warm:
         process.call(session.warm_up, step, process.participant.earlier(step))
 
 
