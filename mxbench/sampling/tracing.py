@@ -32,7 +32,8 @@ def trace(processes: Processes, watch: CardWatch) -> None:
         with held_back():
             processes.each(lambda process: process.call(tracing.start))
             for step in steps:
-                processes.each(functools.partial(_warm_up, step))
+                if len(processes.all) == 1:  # sides that take turns meet the same clock, whatever it is
+                    processes.each(functools.partial(_warm_up, step))
                 _trace_step(processes, step, watch)
     except Fault as fault:
         for process in processes.all:
