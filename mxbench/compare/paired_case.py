@@ -10,7 +10,7 @@ from ..core.benchmark import Case, Job
 from ..core.metric import GPU_MEMORY, GPU_TIME, HOST_MEMORY, MEMORY
 from ..core.reason import Reason
 from ..sampling.failures import held_back
-from ..sampling.process_run import Participant
+from ..sampling.process_run import GROWTH_BYTES, Participant
 from ..sampling.round import may_come_from_sharing, take_traces
 from ..sampling.target import Sides, Target
 from ..sampling.tracing import RESOLUTION_SECONDS
@@ -107,8 +107,8 @@ class PairedCase:
         if not (self.pairs and self.case.benchmark.is_timed):
             return False
         base, head = (statistics.median(turns.runs[side].host_bytes[1] for turns in self.pairs) for side in (0, 1))
-        grows_alone = sum([run.has_grown for run in turns.runs] == [False, True] for turns in self.pairs)
-        return head - base > max(HOST_NOISE_BYTES, self._rules.threshold * base) or 2 * grows_alone > len(self.pairs)
+        growth = statistics.median_low(turns.runs[1].host_growth - turns.runs[0].host_growth for turns in self.pairs)
+        return head - base > max(HOST_NOISE_BYTES, self._rules.threshold * base) or growth >= GROWTH_BYTES
 
     def turns_of(self, series: str) -> list[Turns]:
         return [turns for turns in (*self.pairs, *self.traces) if turns.has(series)]

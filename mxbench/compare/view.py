@@ -26,8 +26,8 @@ NO_OUTPUTS = (
     "none."
 )
 OVER_THE_CONTEXT = (
-    "GPU memory is the rise over a bare context, with autotuning off. Where the framework's own count or another card "
-    "fares worse, it is that figure."
+    "GPU memory is shown as its rise over a bare context, which is at least one page of 2 MiB, with autotuning off. "
+    "Each card is judged, and so is the framework's own count; the row shows the worst of them."
 )
 PAIRING = (
     "The ratio is head over base within pairs of processes that took turns, which cancels the machine's drift. "

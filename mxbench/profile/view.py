@@ -1,5 +1,6 @@
 """Profiles as tables of text, for the terminal, Markdown and the dashboard alike."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -63,6 +64,8 @@ def _rises(rows: Sequence[Rise], heading: str) -> Table:
 
 
 def _shortened(name: str) -> str:
+    """Shorten a long name, first by its namespaces."""
+    name = name if len(name) <= LONGEST_NAME else re.sub(r"\b\w+::", "", name)
     return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
 
 

@@ -44,7 +44,7 @@ class Skipping:
                 {
                     job.case.key(series): old
                     for job in self.jobs
-                    for series in job.series
+                    for series in (*job.series, *job.case.benchmark.unasked_series)
                     if (old := stored.get(job.case.key(series))) and not launcher.skips(job.case)
                     if self._is_final(old, job.case.metric(series).version)
                     if self._has_conditions(launcher, commit.is_built, job.case.benchmark, old.facts)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.metric import GPU_MEMORY, HOST_MEMORY
 from ..core.units import readable
@@ -18,6 +18,9 @@ SMALLEST_LEAK_BYTES = PAGE_BYTES // MOST_STEPS  # a step; a pool's own count wou
 SMALLEST_HOST_RISE_BYTES = 256 * 2**10  # in a window; caches and free lists take less now and then
 RISES = 5  # in a row; a pool that meets a new peak now and then does not get that far
 SPARE_BYTES = 512 * 2**20  # that may leak while the search goes on
+
+FURTHER_WINDOWS, FURTHER_SECONDS = 20, 5.0  # at the most, twice over, to see whether the host's growth goes on
+MAY_BE_MISSED = "{} that a leak of under {} a step could be missed"
 
 NAMES = {GPU_MEMORY: "GPU memory", HOST_MEMORY: "host memory"}
 
@@ -55,12 +58,15 @@ class LeakSearch:
     ) -> None:
         self._worker, self._step, self._series, self._read_cards = worker, step, series, read_cards
         lengths = ON_A_CARD if GPU_MEMORY in series else ON_THE_HOST
+        self._step_seconds = step_seconds
         self._steps_in_a_call = max(1, int(lengths.usual_seconds / step_seconds))  # since a call has a timeout
         wanted = min(max(self._steps_in_a_call, lengths.fewest_steps), MOST_STEPS)
         self._long_window = min(wanted, max(1, int(lengths.longest_seconds / step_seconds)))
 
     def run(self) -> dict[str, Leak]:
         growth, window = self._growth()
+        if HOST_MEMORY in growth and not self._goes_on(growth, window):
+            del growth[HOST_MEMORY]
         found = {
             series: Leak(growth.get(series, 0), unseen=self._least(series, window) / window) for series in self._series
         }
@@ -70,7 +76,10 @@ class LeakSearch:
         if GPU_MEMORY in found.keys() - growth.keys() and window < ON_A_CARD.fewest_steps:
             why = "host memory grows so fast" if window < self._long_window else "the steps are so long"
             unseen = readable(PAGE_BYTES / window, "bytes")
-            found[GPU_MEMORY] = Leak(note=f"{why} that a leak of under {unseen} a step could be missed")
+            found[GPU_MEMORY] = Leak(note=MAY_BE_MISSED.format(why, unseen))
+        if HOST_MEMORY in found.keys() - growth.keys() and self._long_window < ON_THE_HOST.fewest_steps:
+            note = MAY_BE_MISSED.format("the steps are so long", readable(found[HOST_MEMORY].unseen, "bytes"))
+            found[HOST_MEMORY] = replace(found[HOST_MEMORY], note=note)
         return found
 
     def _growth(self) -> tuple[dict[str, float], int]:
@@ -91,6 +100,18 @@ class LeakSearch:
             if would_fill or len(growth) == len(self._series):
                 break
         return growth, window
+
+    def _goes_on(self, growth: Mapping[str, float], window: int) -> bool:
+        """Tell a leak on the host from a cache that fills, such as one with an entry for each shape. Many steps later,
+        the cache grows less than half as fast."""
+        spared = SPARE_BYTES / 2 / max(growth.values())
+        steps = int(min(FURTHER_WINDOWS * max(window, self._long_window), FURTHER_SECONDS / self._step_seconds, spared))
+        if steps < window:
+            return True
+        self._take_steps(steps)
+        start = self._level()
+        self._take_steps(steps)
+        return _rise(HOST_MEMORY, start, self._level()) / steps >= growth[HOST_MEMORY] / 2
 
     def _least(self, series: str, window: int) -> int:
         """Give the smallest rise that counts in a window."""

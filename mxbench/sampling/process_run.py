@@ -11,7 +11,7 @@ from ..worker.session import Built
 from .target import Target
 from .workers import Fault
 
-GROWTH_BYTES = 2**20
+GROWTH_BYTES = 128 * 2**10  # while a process is timed; that much makes a leak worth looking for
 
 
 @dataclass
@@ -70,9 +70,8 @@ class ProcessRun:
     keeps_working: bool = False  # it still computed well after its last step
 
     @property
-    def has_grown(self) -> bool:
-        """Tell whether its host memory rose enough, while it was timed, for a leak to be worth looking for."""
-        return self.host_bytes[1] - self.host_bytes[0] >= GROWTH_BYTES
+    def host_growth(self) -> int:
+        return self.host_bytes[1] - self.host_bytes[0]
 
 
 def samples_of(runs: Sequence[ProcessRun], series: str) -> list[Sample]:

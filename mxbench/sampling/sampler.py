@@ -1,5 +1,6 @@
 """A job at one target while a run measures it: which processes it still needs, and what they have given."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from ..core.benchmark import Case, Job
 from ..core.measurement import Measurement
 from ..core.metric import ENERGY, GPU_MEMORY, GPU_TIME, HOST_MEMORY, MEMORY
 from .plan import Plan
-from .process_run import Participant, ProcessRun, Reading, Sample, readings_of, samples_of
+from .process_run import GROWTH_BYTES, Participant, ProcessRun, Reading, Sample, readings_of, samples_of
 from .readings import read_memory_apart, take_round_with_readings
 from .round import may_come_from_sharing, take_round_alone, take_traces
 from .sharing import SharedProcess, can_share
@@ -129,7 +130,8 @@ class Sampler:
         """Tell whether most processes grew while they were timed, in a case that has no reading of host memory."""
         if self.processes_lacking or self._has_sought_a_leak or HOST_MEMORY in readings_of(self.runs):
             return False
-        return HOST_MEMORY in self._unasked and 2 * sum(run.has_grown for run in self.runs) > len(self.runs)
+        growth = statistics.median_low(run.host_growth for run in self.runs)
+        return HOST_MEMORY in self._unasked and growth >= GROWTH_BYTES
 
     def meet(self, fault: Fault, was_alone: bool) -> None:
         """Fail, or get fresh processes from now on if the fault may have been another case's doing."""

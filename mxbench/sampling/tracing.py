@@ -74,4 +74,5 @@ def _trace_step(processes: Processes, step: str, watch: CardWatch) -> None:
 
 
 def _busy_seconds(step: str, process: Process) -> float:
-    return process.call(tracing.busy_seconds, step)
+    warm = process.run.warm.get(step)
+    return process.call(tracing.busy_seconds, step, warm.number if warm else 1)

@@ -24,7 +24,7 @@ PERHAPS_OUT_OF_MEMORY = re.compile(
     r"|(cudnnCreate\b|stream_gpu-inl\.h).*CUDNN_STATUS_INTERNAL_ERROR|CUDNN_STATUS_INTERNAL_ERROR.*cudnnCreate\b"
 )
 OF_AN_ARENA = re.compile(r"bfc_arena|RESOURCE_EXHAUSTED")  # ONNX Runtime and XLA do not say whose memory ran out
-NO_SUCH_CARD = re.compile(r"invalid device (ordinal|id)", re.IGNORECASE)
+NO_SUCH_CARD = re.compile(r"invalid (device ordinal|device id|GPU id)", re.IGNORECASE)
 HIDDEN_CARD = "it uses a card beyond the {0} that it was given ({1}). For more, give the benchmark `cards = {2}`"
 BUSY = re.compile(r"CUDA-capable device.* busy or unavailable")
 TAKEN = "the card accepts no further process: it is in exclusive-process mode and in use, or computing is prohibited"

@@ -186,6 +186,13 @@ class OrdinaryRunner(Runner):
             self.next_call(step)()
         return (perf_counter() - started) / number
 
+    def next_timing(self, step: str, number: int) -> tuple[Callable[[], object], int]:
+        """Make a whole timing's calls where they share one setup, as they do before asv_runner 0.3. The first after a
+        setup may do more than the others."""
+        shares_a_setup = self._benchmark._setups and not getattr(self._benchmark, "_setup_isolates_timed_calls", False)
+        call, count = self.next_call(step), number if shares_a_setup else 1
+        return lambda: [call() for _ in range(count)], count
+
     def next_call(self, step: str) -> Callable[[], object]:
         if self._is_raw:
             raise Skipped("a timeraw_* runs in interpreters of its own, which cannot be profiled")

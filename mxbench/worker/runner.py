@@ -102,6 +102,10 @@ class Runner(abc.ABC):
     def close(self) -> None:
         """Give back what the case holds, as the process ends."""
 
+    def next_timing(self, step: str, number: int) -> tuple[Callable[[], object], int]:
+        """Do as `next_call` does, for as many calls as it takes to stand for a timing of `number`. Return how many."""
+        return self.next_call(step), 1
+
     def tear_down(self) -> None:  # noqa: B027
         """Do what the benchmark asks for after its timings. An error in it fails the case."""
 

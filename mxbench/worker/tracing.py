@@ -17,9 +17,10 @@ def start(session: Session) -> None:
     session.tracer = session.tracer or Tracer()
 
 
-def busy_seconds(session: Session, step: str) -> float:
-    """Take a step, and give the seconds in which a kernel, a copy or a fill ran on any of the process's cards."""
-    call = session.runner.next_call(step)
+def busy_seconds(session: Session, step: str, number: int) -> float:
+    """Give the seconds of a step in which a kernel, a copy or a fill ran on any of the process's cards. `number` is
+    that of the steps in one of its timings."""
+    call, count = session.runner.next_timing(step, number)
     session.tracer.discard()
     started = perf_counter()
     call()
@@ -27,4 +28,4 @@ def busy_seconds(session: Session, step: str) -> float:
     busy = covered((each.start, each.end) for each in session.tracer.take()) / 1e9
     if busy > (1 + CLOCK_ERROR) * seconds + CLOCK_ERROR_SECONDS:
         raise Skipped("CUPTI's records add up to more than the step's own time")
-    return busy
+    return busy / count

@@ -8,12 +8,12 @@ MIB = 2**20
 MEMORY = "-b", r"^toy\.host_memory\('n=1'"
 STEP = "    def forward():\n"
 KEEPING = """
-import os
+import os, time
 KEPT = []
 
 def time_keeping():
     KEPT.append(b"x" * int(os.environ.get("KEPT_BYTES", 0)))
-    sum(range(20000))
+    time.sleep(0.01)
 """
 
 
@@ -43,6 +43,14 @@ def test_a_leak_is_warned_of_and_fails_the_gate_unless_the_base_has_it_too(scrat
     assert "host memory grows with every step, by about 6" in result["warnings"][0]
     (case,) = scratch.json("gate", "HEAD", *MEMORY)["cases"]
     assert case["verdict"] == "unchanged" and "base: host memory grows" in case["note"]
+
+
+def test_a_cache_that_fills_is_no_leak(scratch):
+    scratch.edit(
+        "bench_models/toy.py", STEP, f"    kept = []\n{STEP}        kept.extend([np.ones(2**13)] * (len(kept) < 400))\n"
+    )
+    (result,) = scratch.json("run", "--working-tree", *MEMORY)["results"]
+    assert result["warnings"] == []
 
 
 def test_an_ordinary_benchmark_gets_the_series_when_it_leaks(keeping):

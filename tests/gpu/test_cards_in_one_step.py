@@ -63,6 +63,12 @@ def test_the_second_card_is_locked_too_and_two_runs_do_not_wait_for_each_other(s
     assert "Waiting for it" in str(said)
 
 
+def test_mxnet_reaching_for_a_hidden_card_is_told_the_remedy(scratch):
+    scratch.edit("bench_models/toy.py", "mx.nd.array(start, dtype=dtype)", "mx.nd.ones(n, mx.gpu(1))")
+    (failed,) = scratch.json("run", "--working-tree", "--quick", "-b", r"^toy\.forward\('n=1'", status=1)["results"]
+    assert "give the benchmark `cards = 2`" in failed["note"]
+
+
 def test_an_ordinary_benchmark_gets_its_cards_or_the_remedy(subject):
     subject.add(REACHING)
     (failed,) = subject.json("run", "--quick", status=1, CARDS="1")["results"]

@@ -56,6 +56,19 @@ def test_bare_cuda_has_it_without_the_setups_kernel_and_whatever_the_host_does(s
     assert results["gpu_time"]["value"] == pytest.approx(0.003, rel=0.02) and results["time_three"]["value"] > 0.006
 
 
+def test_calls_that_share_a_setup_are_traced_as_they_are_timed(subject):
+    """The module stands in for an asv_runner before 0.3, and the first call after a setup launches ten more kernels."""
+    older = "import asv_runner.benchmarks.time as it\nit.TimeBenchmark._setup_isolates_timed_calls = False\n"
+    lazy = KERNELS.replace("range(3)", "range(3 + vars(self).pop('first', 0))").replace(
+        "self.kernel = c", "self.first, self.kernel = 10, c"
+    )
+    subject.add(f"{older}{lazy}\n    number = 10\n")
+    assert by_series_of(subject.json("run", **SLOW_KERNELS))["gpu_time"]["value"] == pytest.approx(0.004, rel=0.02)
+    assert by_series_of(subject.json("run", "--quick", **SLOW_KERNELS))["gpu_time"]["value"] == pytest.approx(
+        0.013, rel=0.02
+    )
+
+
 def by_series_of(document):
     return {result["benchmark"].rpartition(".")[2]: result for result in document["results"]}
 
