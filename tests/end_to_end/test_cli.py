@@ -178,4 +178,8 @@ def test_the_example_in_the_docs(scratch):
         (scratch.path / name).write_text(code)
     assert "2 right, 0 wrong" in scratch.mxbench("verify", "-b", "softmax").stdout
     results = scratch.json("run", "-b", "softmax", "--working-tree", "--quick")["results"]
-    assert all(result["value"] > 0 for result in results if result["unit"] == "seconds")
+    assert {result["benchmark"].partition(".")[2] for result in results if not result["value"]} == {
+        "gpu_time",
+        "gpu_memory",
+        "energy",
+    }

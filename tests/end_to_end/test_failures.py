@@ -178,8 +178,7 @@ def test_a_benchmarks_own_message_is_not_taken_for_the_cards(scratch):
     assert len(notes) == 6 and all(note == f"{kind}: {message}" for (_, kind, message), note in notes.items())
 
 
-def test_a_head_that_fails_beside_another_process_does_not_pass_for_its_wording(scratch, tmp_path):
-    """The gate lets sides that do not fit on the device together take turns, in which this head would pass."""
+def test_sides_that_fail_together_are_not_said_to_lack_memory_for_their_wording(scratch, tmp_path):
     add(scratch, """
 import fcntl, os, time
 held = open(os.environ["LOCK"], "w")
@@ -192,8 +191,8 @@ def time_it():
 time_it.warmup_time, time_it.repeat = 0, 2
 """)  # fmt: skip
     flags = "-b", "^plain", "--head-env", "SIDE=1", "--budget", 2, "--threshold", 500, "--json"
-    (case,) = json.loads(scratch.mxbench("gate", *flags, status=1, LOCK=str(tmp_path / "lock")).stdout)["cases"]
-    assert case["verdict"] == "failed" and "ValueError: cache out of memory" in case["note"]
+    (case,) = json.loads(scratch.mxbench("gate", *flags, LOCK=str(tmp_path / "lock")).stdout)["cases"]
+    assert "fail together and run alone" in case["note"] and "do not fit" not in case["note"]
 
 
 SLOW_STEPS = """

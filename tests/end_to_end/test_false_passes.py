@@ -150,7 +150,7 @@ def test_a_head_that_lost_a_case_or_its_backward_pass(scratch, flags):
     cases = gate(scratch, *flags)
     assert [case["verdict"] for case in cases.values()] == ["unchanged", "failed", "failed"]
     assert "--allow-missing" in cases["lost_case"]["note"] and "no backward pass" in cases["lost_backward"]["note"]
-    flags = "-b", "flawed", "--head-env", "BROKEN=1", "--allow-missing", *LENIENT, *flags
+    flags = "-b", r"flawed\.forward", "--head-env", "BROKEN=1", "--allow-missing", *LENIENT, *flags
     document = scratch.json("gate", *flags)
     assert (len(document["cases"]), len(document["skipped"])) == (3, 3)
     assert by_flaw(document["cases"])["lost_backward"]["benchmark"] == "flawed.forward"

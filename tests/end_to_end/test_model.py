@@ -44,7 +44,7 @@ def test_a_registered_checkpoint_is_a_benchmark_like_any_other(scratch, model):
     scratch.asv("run", "-b", "model_my_net")
     first = scratch.stored()["model_my_net.forward", "batch=2"]
     assert first.value > 0 and "1 right" in scratch.mxbench("verify", "-b", "model_my").stdout
-    (case,) = scratch.json("gate", "HEAD", "-b", "model_my", "--threshold", 200)["cases"]
+    case, _ = scratch.json("gate", "HEAD", "-b", "model_my", "--threshold", 200)["cases"]
     assert case["outputs"] == "match"
     change_params(model[0], {"arg:fc_bias": mx.nd.ones(5)})
     scratch.mxbench("run", "-b", "model_my_net.forward")
@@ -64,4 +64,4 @@ def test_the_profiler_is_given_no_file_that_exists(monkeypatch):
 
     monkeypatch.setattr(mx.profiler, "set_config", set_config)
     with pytest.raises(InterruptedError, match="exists: False"):
-        profiling.start(types.SimpleNamespace())
+        profiling.start(types.SimpleNamespace(), traces=False)
