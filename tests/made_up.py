@@ -5,7 +5,7 @@ import json
 import random
 
 from mxbench.core.measurement import Measurement, summarise
-from mxbench.core.metric import METRICS
+from mxbench.core.metric import FROM_THE_CARD, MEMORY, METRICS
 from mxbench.selection.discovery import load_benchmarks
 from mxbench.selection.patterns import select
 from mxbench.store import verdicts
@@ -70,12 +70,12 @@ def _made_up(job, series, number, machine, rng):
     facts = {"framework": "mxnet 1.9.1", "threads": "1"}
     facts |= {"driver": "550" if number >= DRIVER else "535"} if on_card else {}
     common = case.metric(series).name, case.name, case.params, "1.1", METRICS[series].unit
-    if METRICS[series].unit != "seconds" and not on_card:
+    if series in FROM_THE_CARD and not on_card:
         return Measurement(*common, "n/a", note="it ran on the CPU", facts=facts)
     if benchmark == "yolo" or (benchmark == "rnn_torch_loop" and machine == "card"):
         return Measurement(*common, "failed", note="out of GPU memory", facts=facts)
     start, stop, factor, is_code = STORY.get(benchmark, (0, 0, 1, False))
-    level = (1 + random.Random(str(common)).random() * 3) * (2**28 if series == "gpu_memory" else 1e-3 * (3 - on_card))
+    level = (1 + random.Random(str(common)).random() * 3) * (2**28 if series in MEMORY else 1e-3 * (3 - on_card))
     level *= (20 if series == "cold_start" else 1) * (0.2 if benchmark.endswith("_floor") else 1)
     is_moved = start <= number < stop and series.startswith("forward")
     value = level * (factor if is_moved else 1) * rng.gauss(1, 0.005)

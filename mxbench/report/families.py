@@ -28,12 +28,26 @@ def places(all_series: Iterable[Series]) -> dict[str, Place]:
     for benchmark, (member, _) in split.items():
         for case in cases[benchmark]:
             members_with[member.partition("_")[0], case].add(member)
-    related = {member for members in members_with.values() if len(members) > 1 for member in members}
+    related = _families(members for members in members_with.values() if len(members) > 1)
 
     def family(member: str) -> str:
-        return member.rpartition(".")[0] or (member.partition("_")[0] if member in related else "") or member
+        return member.rpartition(".")[0] or related.get(member) or member
 
     return {benchmark: Place(family(member), member, kind) for benchmark, (member, kind) in split.items()}
+
+
+def _families(having_a_case: Iterable[set[str]]) -> dict[str, str]:
+    """Join the sets of members that overlap, and name each member's family. The largest family with a first word takes
+    that word, and any other the name of its first member, as `mlp_parallel` does beside `mlp`."""
+    joined: list[set[str]] = []
+    for members in having_a_case:
+        apart = [family for family in joined if family.isdisjoint(members)]
+        joined = [*apart, members.union(*(family for family in joined if family not in apart))]
+    names: dict[str, str] = {}
+    for family in sorted(joined, key=lambda family: (-len(family), min(family))):
+        word = min(family).partition("_")[0]
+        names |= dict.fromkeys(family, min(family) if word in names.values() else word)
+    return names
 
 
 def _member_and_kind(benchmark: str) -> tuple[str, str]:

@@ -313,7 +313,7 @@ def test_search_finds_commits_subjects_warnings_and_whole_values(story, noisy, v
     ]
     assert [row["Commit"][:8] for row in search("copy STATE")] == [short(made_up.REVERT), short(made_up.BROKEN)]
     assert {row["Earlier"][:8] for row in search("throttled")} == {short(made_up.THROTTLED)}
-    (row,) = search("laptop resnet152 memory")
+    (row,) = search("laptop resnet152 gpu_memory")
     assert (row["Latest"], row["Remarks"]) == ("n/a", "it ran on the CPU")
     assert after(page, page.go_back).get_attribute("main", "data-view") == "overview"
     assert [row["Case"] for row in rows(visit(noisy, view="results", q="calm batch=1"))] == ["batch=1"]

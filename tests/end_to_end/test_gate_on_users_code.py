@@ -18,7 +18,10 @@ def add(scratch, code, name="plain"):
 
 
 def gate(scratch, *arguments, status, **environ):
+    """Gate the benchmarks. Host memory counts in the exit status, and its rows are left to test_host_memory.py."""
     document = scratch.json("gate", "-b", "^plain", "--head-env", "HEAD=1", *arguments, status=status, **environ)
+    for key in ("cases", "skipped"):
+        document[key] = [row for row in document[key] if not row["benchmark"].endswith(".host_memory")]
     return document, {name_of(case): case for case in document["cases"]}
 
 

@@ -74,7 +74,9 @@ def timeraw_dropped():
 def test_a_forgotten_wait_for_jax_is_paid_for(subject, with_jax):
     add(subject, f"{CHAIN}\nCHAIN = {CHAIN!r}\n{FORGETFUL}")
     two_devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
-    results = subject.json("run", "--quick", "--python", with_jax, "-b", "time|forward", **two_devices)["results"]
+    results = subject.json("run", "--quick", "--python", with_jax, "-b", "time_|timeraw|forward", **two_devices)[
+        "results"
+    ]
     times = {result["benchmark"]: result["value"] for result in results}
     # Queueing alone takes a few hundredths of the time. The margin is for busy cores.
     assert len(times) == 7 and min(times.values()) >= 0.2 * times["bench.Chain.time_awaited"], times
