@@ -36,14 +36,14 @@ def power_under(worker: Worker, cards: Sequence[Card], step: str, warnings: set[
     """Read the cards' summed power over a whole number of steps. What disturbs a card is added to `warnings`."""
     readings: list[float | None] = []
 
-    def step_for(at_least: float) -> None:
-        worker.call(session.sample, step, count=sys.maxsize, within=at_least)
+    def step_for(at_least: float) -> int:
+        return len(worker.call(session.sample, step, count=sys.maxsize, within=at_least))
 
     warnings.update(*(card.warnings(ours=1) for card in cards))
-    step_for(max(CLOCKS_SECONDS, *(card.power_lag for card in cards)))
+    steps = step_for(max(CLOCKS_SECONDS, *(card.power_lag for card in cards)))
     before, started = _total([card.energy_joules() for card in cards]), time.monotonic()
     with worker.watched(lambda: readings.append(_total([card.watts() for card in cards])), POLL_SECONDS):
-        step_for(WINDOW_SECONDS)
+        steps += step_for(WINDOW_SECONDS)
     after, window = _total([card.energy_joules() for card in cards]), time.monotonic() - started
     warnings.update(*(card.warnings(ours=1) for card in cards))
     if NEIGHBOUR in warnings:
@@ -54,7 +54,7 @@ def power_under(worker: Worker, cards: Sequence[Card], step: str, warnings: set[
     counted = watts if before is None or after is None else (after - before) / window  # Pascal has no counter
     if abs(counted - watts) > COUNTER_TOLERANCE * watts:
         raise Fault(Reason.UNREADABLE, f"NVML's power readings give {watts:.0f} W, and its counter {counted:.0f} W")
-    return Power(watts, frozenset(warnings))
+    return Power(watts, frozenset(warnings), steps)
 
 
 def _total(amounts: Sequence[float | None]) -> float | None:

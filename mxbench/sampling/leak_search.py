@@ -63,8 +63,9 @@ class LeakSearch:
         wanted = min(max(self._steps_in_a_call, lengths.fewest_steps), MOST_STEPS)
         self._long_window = min(wanted, max(1, int(lengths.longest_seconds / step_seconds)))
 
-    def run(self) -> dict[str, Leak]:
-        growth, window = self._growth()
+    def run(self, meanwhile: Callable[[], int]) -> dict[str, Leak]:
+        """`meanwhile` takes steps for a purpose of its own, and says how many. They count towards the long window."""
+        growth, window = self._growth(meanwhile)
         if HOST_MEMORY in growth and not self._goes_on(growth, window):
             del growth[HOST_MEMORY]
         found = {
@@ -82,12 +83,14 @@ class LeakSearch:
             found[HOST_MEMORY] = replace(found[HOST_MEMORY], note=note)
         return found
 
-    def _growth(self) -> tuple[dict[str, float], int]:
+    def _growth(self, meanwhile: Callable[[], int]) -> tuple[dict[str, float], int]:
         """Return the bytes a step of each series that grows, and the last window. A window that shows no rise is
         continued as the first of the next length, so a case that does not leak takes one long window's steps in all."""
         start, taken, growth = self._level(), 0, dict[str, float]()
         for window in (*(steps for steps in SHORT_WINDOW_STEPS if steps < self._long_window), self._long_window):
             first, rising = start, [series for series in self._series if series not in growth]
+            taken += meanwhile() if window == self._long_window else 0
+            steps = max(taken, window) + (RISES - 1) * window
             for _ in range(RISES):
                 self._take_steps(window - taken)
                 level = self._level()
@@ -95,7 +98,7 @@ class LeakSearch:
                     taken = window
                     break
                 start, taken = level, 0
-            growth |= {series: _rise(series, first, start) / (RISES * window) for series in rising}
+            growth |= {series: _rise(series, first, start) / steps for series in rising}
             would_fill = sum(growth.values()) * RISES * self._long_window > SPARE_BYTES
             if would_fill or len(growth) == len(self._series):
                 break

@@ -5,7 +5,7 @@ back (src/operator/nn/cudnn/cudnn_convolution-inl.h).
 """
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..core.benchmark import Case
@@ -67,16 +67,17 @@ class MemoryWatch:
         self._hides_its_context = False
         self._found: dict[str, Peak | Fault] = {}
 
-    def read(self, worker: Worker, step: str) -> None:
+    def read(self, worker: Worker, step: str, meanwhile: Callable[[], int] = int) -> None:
+        """`meanwhile` is as for `LeakSearch.run`, and may not be called."""
         try:
             self._gauges.attach(worker.pid)
-            self._read(worker, step, self._series)
+            self._read(worker, step, self._series, meanwhile)
         except NoReading as why:
             self._found[GPU_MEMORY], self._gauges = Fault(Reason.UNREADABLE, str(why)), Gauges([])
             if HOST_MEMORY in self._series:
-                self._read(worker, step, [HOST_MEMORY])
+                self._read(worker, step, [HOST_MEMORY], meanwhile)
 
-    def _read(self, worker: Worker, step: str, series: Collection[str]) -> None:
+    def _read(self, worker: Worker, step: str, series: Collection[str], meanwhile: Callable[[], int]) -> None:
         gauges, readings = self._gauges, list[Sequence[int]]()
         worker.call(leaks.forget_peaks)
         started = time.monotonic()
@@ -89,7 +90,7 @@ class MemoryWatch:
             worker.call(leaks.empty_pool)
             seconds = min(seconds, worker.call(leaks.take_steps, step, 1))
             gauges.allow_a_fall()
-        for name, leak in LeakSearch(worker, step, seconds, series, gauges.read).run().items():
+        for name, leak in LeakSearch(worker, step, seconds, series, gauges.read).run(meanwhile).items():
             if name == HOST_MEMORY:
                 self._found[name] = Peak(name, [on_the_host], leak.note, leak.growth, unseen=leak.unseen)
             else:

@@ -51,6 +51,7 @@ class Power:
 
     watts: float
     warnings: frozenset[str] = frozenset()
+    steps: int = 0  # that were taken for it
 
 
 @dataclass

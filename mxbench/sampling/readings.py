@@ -20,11 +20,16 @@ def take_round_with_readings(participant: Participant, pacing: Pacing, series: C
     crowded = _crowded(participant)
 
     def read(process: Process) -> None:
+        def read_power() -> int:
+            if ENERGY not in series or ENERGY in process.run.readings:
+                return 0
+            power = process.run.readings[ENERGY] = _power(process)
+            return power.steps if isinstance(power, Power) else 0
+
         process.call(cache.overwrite_before_steps, False)  # which would add its buffer and its power
         if memory:
-            memory.read(process.worker, main)
-        if ENERGY in series:
-            process.run.readings[ENERGY] = _power(process)
+            memory.read(process.worker, main, read_power)
+        read_power()
         process.call(cache.overwrite_before_steps, True)
 
     run = take_round_alone(participant, pacing, read)

@@ -64,7 +64,7 @@ class Metered:
             self.now += 0.007
             self.look and self.look()
         self.now = end
-        return types.SimpleNamespace(seconds=self.seconds)
+        return [self.seconds]
 
     @contextlib.contextmanager
     def watched(self, look, _):
