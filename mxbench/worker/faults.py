@@ -20,7 +20,7 @@ OUT_OF_MEMORY = re.compile(
 )
 # cuDNN and cuBLAS say these when they cannot get their workspace, but have other reasons for them too.
 PERHAPS_OUT_OF_MEMORY = re.compile(
-    r"Failed to find any \w+( \w+)? convolution algorithm|Create cublas handle failed"
+    r"Failed to find any [\w -]+ convolution algorithm|Create cublas handle failed"
     r"|(cudnnCreate\b|stream_gpu-inl\.h).*CUDNN_STATUS_INTERNAL_ERROR|CUDNN_STATUS_INTERNAL_ERROR.*cudnnCreate\b"
 )
 OF_AN_ARENA = re.compile(r"bfc_arena|RESOURCE_EXHAUSTED")  # ONNX Runtime and XLA do not say whose memory ran out
