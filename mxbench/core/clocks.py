@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 SAME_WITHIN = 1.05
-CAPPED_SAME_WITHIN = 1.15  # a power cap keeps moving the clock: an H100 at its cap ran between 1275 and 1500 MHz
+CAPPED_SAME_WITHIN = 1.15  # a power cap keeps moving the clock: an H100 at its cap ran between 1125 and 1500 MHz
 FEWEST_AT_THE_SUSTAINED = 3
 
 
