@@ -36,6 +36,12 @@ class Subject(Scratch):
         path = self.path / "asv.conf.json"
         path.write_text(json.dumps({**(json.loads(path.read_text()) if path.exists() else {}), **settings}))
 
+    def start_a_suite(self, project):
+        """Write an empty asv suite that runs in the existing environment."""
+        self.configure(version=1, project=project, repo=".", branches=["HEAD"], environment_type="existing")
+        self.write(".gitignore", "__pycache__/\n.asv/\nresults/\n")
+        self.write("benchmarks/__init__.py", "")
+
     def commit_factor(self, factor, subject):
         self.write("sleeper/__init__.py", PACKAGE.format(factor))
         return commit(self.path, subject)

@@ -107,7 +107,7 @@ def add_measuring(parser: argparse.ArgumentParser, several: bool = False) -> Non
 
 
 class _SetsCache(argparse.Action):
-    """The flag sets the variable, which reaches every worker, a cluster's too."""
+    """Stores --cache in MXBENCH_CACHE, which reaches every worker, a cluster's too."""
 
     def __call__(self, parser: object, namespace: object, value: object, flag: object = None) -> None:
         os.environ[CACHE] = str(value)

@@ -330,7 +330,8 @@ class Job:
         return [step for step in self.case.benchmark.steps if step in self.series]
 
     def narrowed(self, wanted: Collection[str]) -> Job:
-        """Keep the wanted series. One that comes unasked needs the job's others, and host memory has to be named."""
+        """Give the job with only the wanted series. If one of those is only ever read beside a timing, such as an
+        ordinary benchmark's GPU time, all the job's series stay. Host memory is then asked for by name."""
         unasked = [series for series in self.case.benchmark.unasked_series if series in wanted]
         kept = [series for series in self.series if series in wanted or unasked]
         return Job(self.case, [*kept, *([HOST_MEMORY] if HOST_MEMORY in unasked else [])])

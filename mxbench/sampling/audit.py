@@ -1,8 +1,5 @@
 """Checking, around a timing, that the step did its work. mxbench/worker/audit.py has the method."""
 
-import contextlib
-from collections.abc import Iterator
-
 from ..core.benchmark import Benchmark
 from ..core.reason import Reason
 from ..worker import audit
@@ -20,10 +17,3 @@ def finish_audit(worker: Worker, benchmark: Benchmark, step: str) -> set[str]:
     if finding and benchmark.audit == "fail":
         raise Fault(Reason.FAILED, f'{finding}. If that is meant, give the benchmark audit = "warn"').of(worker.side)
     return {f"The step {finding}."} if finding else set()
-
-
-@contextlib.contextmanager
-def audited(worker: Worker, benchmark: Benchmark, step: str, warnings: set[str]) -> Iterator[None]:
-    begin_audit(worker, benchmark, step)
-    yield
-    warnings |= finish_audit(worker, benchmark, step)

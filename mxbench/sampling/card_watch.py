@@ -18,8 +18,8 @@ NEIGHBOUR_SECONDS = 0.1  # listing the processes costs more
 
 
 class CardWatch:
-    """It notes whether the cases use the card, at which clocks, and what disturbs it. Make it before their processes
-    start."""
+    """Watches the cards during a round: whether the cases use them, at which clocks, and what disturbs them. Make it
+    before the cases' processes start."""
 
     def __init__(self, participants: Sequence[Participant]) -> None:
         self._ours = collections.Counter(card for each in participants for card in each.target.launcher.cards)

@@ -29,7 +29,8 @@ Level = Mapping[str, Sequence[int]]  # by series, a process's memory between two
 
 @dataclass(frozen=True)
 class _Lengths:
-    """The long window has as many steps as fit its usual time, and at least the fewest unless they take too long."""
+    """How long memory is watched for a leak. It gets as many steps as fit the usual time, and at least the fewest
+    unless they would take longer than the longest time."""
 
     fewest_steps: int
     usual_seconds: float
@@ -64,7 +65,8 @@ class LeakSearch:
         self._long_window = min(wanted, max(1, int(lengths.longest_seconds / step_seconds)))
 
     def run(self, meanwhile: Callable[[], int]) -> dict[str, Leak]:
-        """`meanwhile` takes steps for a purpose of its own, and says how many. They count towards the long window."""
+        """Give the leak of each memory series. `meanwhile` takes steps for another purpose, such as reading the power,
+        and says how many. They count towards the search."""
         growth, window = self._growth(meanwhile)
         if HOST_MEMORY in growth and not self._goes_on(growth, window):
             del growth[HOST_MEMORY]

@@ -68,7 +68,7 @@ class MemoryWatch:
         self._found: dict[str, Peak | Fault] = {}
 
     def read(self, worker: Worker, step: str, meanwhile: Callable[[], int] = int) -> None:
-        """`meanwhile` is as for `LeakSearch.run`, and may not be called."""
+        """Read a warm step's peak memory, and look for a leak. The search may call `meanwhile`, to take other steps."""
         try:
             self._gauges.attach(worker.pid)
             self._read(worker, step, self._series, meanwhile)

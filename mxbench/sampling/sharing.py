@@ -107,9 +107,13 @@ class SharedProcess:
 
 def _unloads(worker: Worker) -> bool:
     """Drop a worker's case, and tell whether it is fit for another. A fault after tracing is not the case's."""
-    with contextlib.suppress(*[Fault] if worker.is_spent else []):
+    has_traced = worker.is_spent
+    try:
         return not worker.has_ended and worker.call(session.unload)
-    return False
+    except Fault:
+        if not has_traced:
+            raise
+        return False
 
 
 def _is_fit_to_fork(launcher: Launcher, parent: Server) -> bool:

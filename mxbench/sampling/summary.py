@@ -1,4 +1,4 @@
-"""From what a case's processes have given to its measurements."""
+"""Making a case's measurements from the samples and readings of its processes."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -35,8 +35,11 @@ def kept(samples: Sequence[Sample]) -> list[Sample]:
 def _at(choose: Callable[[Sequence[int]], int], samples: Sequence[Sample]) -> list[Sample]:
     """Keep the samples that were taken at about the SM clock which is chosen among theirs."""
     known = [sample.clocks.sm for sample in samples if sample.clocks]
+    if not known:
+        return list(samples)
+    chosen = choose(known)
     is_capped = any(sample.clocks.is_power_capped for sample in samples if sample.clocks)
-    return [each for each in samples if not each.clocks or clocks.are_alike(each.clocks.sm, choose(known), is_capped)]
+    return [each for each in samples if not each.clocks or clocks.are_alike(each.clocks.sm, chosen, is_capped)]
 
 
 @dataclass(frozen=True)

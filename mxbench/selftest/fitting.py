@@ -8,6 +8,7 @@ from ..core.measurement import Measurement
 from ..sampling.launcher import Launcher
 from ..sampling.peaks import MATRIX_WORKLOADS
 from ..sampling.precision import measure_once
+from ..sampling.sampler import Sampler
 from ..sampling.target import Target
 from ..worker import bare
 
@@ -49,10 +50,13 @@ class KnownWorkload:
         return self.value(self.case(products), "forward")
 
     def measured(self, case: Case, series: str) -> Measurement:
-        return measure_once(Target(self.launcher, MATRIX_WORKLOADS), Job(case, [series])).numbers(series)
+        return self._sampled(case, series).numbers(series)
 
     def value(self, case: Case, series: str) -> float:
-        return measure_once(Target(self.launcher, MATRIX_WORKLOADS), Job(case, [series])).value(series)
+        return self._sampled(case, series).value(series)
+
+    def _sampled(self, case: Case, series: str) -> Sampler:
+        return measure_once(Target(self.launcher, MATRIX_WORKLOADS), Job(case, [series]))
 
     def bare(self, seconds: float) -> dict[str, float]:
         with self.launcher.built(self.case(), MATRIX_WORKLOADS) as worker:

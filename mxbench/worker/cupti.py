@@ -35,7 +35,7 @@ _Complete = ctypes.CFUNCTYPE(None, _Pointer, ctypes.c_uint32, _Pointer, _Size, _
 
 
 class Activity(NamedTuple):
-    """Times are in nanoseconds, on CUPTI's clock."""
+    """One kernel, copy or fill that ran on a card. Its times are in nanoseconds, on CUPTI's clock."""
 
     name: str  # a kernel's is mangled
     start: int
@@ -43,7 +43,8 @@ class Activity(NamedTuple):
 
 
 class Tracer:
-    """It records from the moment that it is made. Keep it until the process ends, since CUPTI calls back into it."""
+    """Records the cards' kernels, copies and fills through CUPTI, from the moment that it is made. Keep it until the
+    process ends, since CUPTI calls back into it."""
 
     def __init__(self) -> None:
         self._buffers: dict[int, Any] = {}  # that CUPTI holds or has filled, by address

@@ -17,7 +17,7 @@ RESET_PEAK = "5"  # what /proc/self/clear_refs takes for that
 
 
 def open_a_context(session: Session) -> None:
-    """Open the first card as the framework does, or with none that we know, as any library does."""
+    """Open a CUDA context on the first card, through the framework if we know it, and else through the driver."""
     if open_device := getattr(session.framework, "open_device", None):
         open_device(session.device)
     if not ((cuda := waiting.driver()) and cuda.active_devices()):
@@ -27,7 +27,7 @@ def open_a_context(session: Session) -> None:
 
 
 def turn_autotuning_off(session: Session) -> None:
-    """Turn PyTorch's off, so that no later `setup` can turn it on again. MXNet's is turned off by a variable."""
+    """Turn cuDNN's autotuning off in PyTorch, so that no later `setup` can turn it on. MXNet has a variable for it."""
     if cudnn := sys.modules.get("torch.backends.cudnn"):
         cudnn.benchmark = False  # type: ignore[attr-defined]
         type(cudnn).benchmark = property(lambda _: False, lambda *_: None)  # type: ignore[attr-defined]

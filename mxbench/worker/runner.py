@@ -103,7 +103,7 @@ class Runner(abc.ABC):
         """Give back what the case holds, as the process ends."""
 
     def next_timing(self, step: str, number: int) -> tuple[Callable[[], object], int]:
-        """Do as `next_call` does, for as many calls as it takes to stand for a timing of `number`. Return how many."""
+        """Give a function that does the same work per call as a timing of `number` calls, and how many it makes."""
         return self.next_call(step), 1
 
     def tear_down(self) -> None:  # noqa: B027

@@ -20,9 +20,7 @@ def time_keeping():
 @pytest.fixture
 def keeping(tmp_path):
     subject = Subject(tmp_path / "subject")
-    subject.configure(version=1, project="keeping", repo=".", branches=["HEAD"], environment_type="existing")
-    subject.write(".gitignore", "__pycache__/\n.asv/\nresults/\n")
-    subject.write("benchmarks/__init__.py", "")
+    subject.start_a_suite("keeping")
     subject.write("benchmarks/keeping.py", KEEPING)
     subject.commit("Add the benchmark")
     return subject

@@ -14,9 +14,7 @@ def with_jax():
 @pytest.fixture
 def subject(tmp_path):
     subject = Subject(tmp_path / "subject")
-    subject.configure(version=1, project="sums", repo=".", branches=["HEAD"], environment_type="existing")
-    subject.write(".gitignore", "__pycache__/\n.asv/\nresults/\n")
-    subject.write("benchmarks/__init__.py", "")
+    subject.start_a_suite("sums")
     return subject
 
 

@@ -62,9 +62,7 @@ class SimulatedSubject(Subject):
 
     def __init__(self, path):
         super().__init__(path)
-        self.configure(version=1, project="kernels", repo=".", branches=["HEAD"], environment_type="existing")
-        self.write(".gitignore", "__pycache__/\n.asv/\nresults/\n")
-        self.write("benchmarks/__init__.py", "")
+        self.start_a_suite("kernels")
         self.write("benchmarks/driver.py", DRIVER)
 
     def add(self, benchmarks):
