@@ -1,5 +1,6 @@
 """Kills, Ctrl-C, closed pipes and tight limits lose nothing, leave nothing running and show no traceback."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -25,7 +26,7 @@ CHILDREN = """    import subprocess
 
 def marked(mark):
     """The live processes that have this mark in their environment."""
-    found = psutil.process_iter(["environ"])
+    found = psutil.process_iter(["environ", "cmdline"])
     return [p for p in found if (p.info["environ"] or {}).get("MARK") == str(mark) and not is_gone(p)]
 
 
@@ -33,14 +34,15 @@ def marked(mark):
 def mark(tmp_path):
     yield str(tmp_path)
     for process in marked(tmp_path):
-        process.kill()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_kill_ends_a_workloads_children(scratch, mark, how):
     scratch.edit("bench_models/toy.py", "    fault = os", CHILDREN)
     process = scratch.start("mxbench", "run", "--working-tree", "-b", r"toy\.forward.*n=2", TOY_2="hang", MARK=mark)
-    wait_for(lambda: any(p.cmdline() == ["sleep", "602"] for p in marked(mark) if p.name() == "sleep"))
+    wait_for(lambda: any(p.info["cmdline"] == ["sleep", "602"] for p in marked(mark)))
     process.send_signal(how)
     process.wait()
     wait_for(lambda: not marked(mark), seconds=10)

@@ -1,5 +1,6 @@
 """One command on both simulated cards, and two commands on one each."""
 
+import contextlib
 import json
 import os
 import signal
@@ -28,7 +29,8 @@ def cards(results):
 def family_of_a_busy_slot(process):
     """An idle one has only its workers' parent under it."""
     families = ([station, *station.children(recursive=True)] for station in psutil.Process(process.pid).children())
-    return next((family for family in families if len(family) > 2), None)
+    with contextlib.suppress(psutil.NoSuchProcess):  # a child such as git may end while they are listed
+        return next((family for family in families if len(family) > 2), None)
 
 
 def test_equal_cards_are_one_machine_and_a_case_keeps_its_card(scratch, tmp_path):
