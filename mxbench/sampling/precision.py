@@ -124,8 +124,6 @@ def _would_gain(sampler: Sampler, is_cheap: bool) -> bool:
 
 
 def is_tight(samples: Sequence[float]) -> bool:
-    if len(samples) < 2:  # as where every sample was taken at another clock
-        return False
     return statistics.stdev(samples) / math.sqrt(len(samples)) <= TIGHT * abs(statistics.median(samples))
 
 

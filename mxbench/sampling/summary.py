@@ -18,6 +18,7 @@ from .workers import Fault
 
 # Each process gives one sample. With six a side, asv's rank test can call no difference significant, however large.
 FEWEST_PROCESSES = 7
+INTERRUPTED = "the run was interrupted before it had taken this figure"
 UNSTEADY = Disturbance("The card's clock differed from process to process: `mxbench doctor` says how to lock it.")
 
 
@@ -27,9 +28,11 @@ def unspoiled(samples: Sequence[Sample]) -> list[Sample]:
 
 def kept(samples: Sequence[Sample]) -> list[Sample]:
     """Leave out the samples that the card's state has spoiled, if enough others remain. Otherwise keep those at the
-    median clock."""
-    clean = unspoiled(samples)
-    return clean if len(clean) >= FEWEST_PROCESSES else _at(statistics.median_high, samples)
+    clock that most have. Where it wanders, keep all, so that their spread shows it."""
+    if len(clean := unspoiled(samples)) >= FEWEST_PROCESSES:
+        return clean
+    usual = _at(statistics.median_high, samples)
+    return usual if len(usual) > len(samples) / 2 else list(samples)
 
 
 def _at(choose: Callable[[Sequence[int]], int], samples: Sequence[Sample]) -> list[Sample]:
@@ -76,7 +79,7 @@ class Summary:
             return self._gpu_time(blank)
         if series not in (*MEMORY, ENERGY):
             return self._time(blank, series)
-        reading = readings_of(self.runs)[series]
+        reading = readings_of(self.runs).get(series, Fault(Reason.UNREADABLE, INTERRUPTED))
         if isinstance(reading, Fault):
             raise reading
         return self._energy(blank, reading) if isinstance(reading, Power) else _memory(blank, reading)
@@ -126,7 +129,7 @@ class Summary:
         if faults := [trace for run in self.runs for trace in run.busy.values() if isinstance(trace, Fault)]:
             raise faults[0]
         if not traces:
-            raise Fault(Reason.UNREADABLE, "the run was interrupted before it had traced a step")
+            raise Fault(Reason.UNREADABLE, INTERRUPTED)
         found = self._of_samples(blank, [trace for trace in traces if isinstance(trace, Sample)])
         check_against_the_step(found.samples, [sample.value for sample in kept(samples_of(self.runs, main))])
         return found.marked_if_wide()

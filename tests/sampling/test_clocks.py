@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mxbench.core.clocks import Clocks
-from mxbench.sampling.precision import is_tight
 from mxbench.sampling.process_run import Sample
 from mxbench.sampling.summary import kept, unspoiled
 
@@ -32,9 +31,10 @@ def test_a_card_that_was_cool_only_at_first_is_stored_at_the_clock_that_it_holds
     assert clocks_of(kept(at([1900] * 3 + [1500] * 8))) == [1500] * 8
 
 
-def test_the_one_sample_that_a_wandering_clock_leaves_is_not_tight():
-    (sample,) = kept(at([600, 700, 800, 900, 1000, 1100, 1200]))
-    assert not is_tight([sample.value])
+@given(st.lists(st.integers(200, 2000), min_size=7, max_size=14))
+def test_a_time_never_rests_on_fewer_than_four_processes_however_the_clock_wanders(megahertz):
+    assert len(kept(at(megahertz))) >= 4
+    assert len(kept(at([600, 700, 800, 900, 1000, 1100, 1200]))) == 7
 
 
 def test_a_sample_with_no_clock_counts():
