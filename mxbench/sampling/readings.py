@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from ..core.metric import ENERGY, GPU_MEMORY, MEMORY
+from ..core.reason import Reason
 from ..machine.nvml import NEIGHBOUR
 from ..worker import cache
 from .energy import power_under, why_no_power
@@ -26,7 +27,7 @@ def take_round_with_readings(participant: Participant, pacing: Pacing, series: C
             power = process.run.readings[ENERGY] = _power(process)
             return power.steps if isinstance(power, Power) else 0
 
-        process.call(cache.overwrite_before_steps, False)  # which would add its buffer and its power
+        process.call(cache.overwrite_before_steps, False)  # which would add its buffer
         if memory:
             memory.read(process.worker, main, read_power)
         read_power()
@@ -66,6 +67,8 @@ def _readings(participant: Participant, peaks: Peaks, crowded: set[str]) -> dict
 
 def _power(process: Process) -> Power | Fault:
     launcher, main = process.participant.target.launcher, process.participant.case.benchmark.main_step
+    if launcher.environ.get(cache.CACHE) == "cold":
+        return Fault(Reason.UNSUPPORTED, "with a cold cache, the card's power would include the overwriting")
     if why := why_no_power(launcher.cards):
         return why
     try:

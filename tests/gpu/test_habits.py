@@ -81,11 +81,12 @@ def test_asv_compare_does_not_flag_the_energy_of_equal_commits(scratch):
 
 
 def test_a_cold_cache_is_overwritten_outside_the_timing_and_is_a_condition(scratch):
-    flags, dear_misses = ("-b", mlp(LARGE, "forward_backward|gpu_time|gpu_memory")), {"SIMGPU_MISS_US": "5000"}
+    flags, dear_misses = ("-b", mlp(LARGE, "forward_backward|gpu_time|gpu_memory|energy")), {"SIMGPU_MISS_US": "5000"}
     warm, cold = (by_series(scratch.json("run", *flags, "--cache", cache, **dear_misses)) for cache in ("warm", "cold"))
     assert cold["gpu_time"]["value"] - warm["gpu_time"]["value"] == pytest.approx(0.005, abs=2e-5)  # a fill takes 57 µs
     assert cold["forward_backward"]["value"] > warm["forward_backward"]["value"] + 0.003
     assert cold["gpu_memory"]["value"] == warm["gpu_memory"]["value"]
+    assert warm["energy"]["value"] and cold["energy"]["status"] == "n/a"
     assert cold["gpu_time"]["facts"] == {**warm["gpu_time"]["facts"], "cache": "cold"}
     assert (
         "the device is the CPU" in scratch.mxbench("run", *flags, "--cache", "cold", "--device", "cpu", status=2).stderr
