@@ -11,6 +11,7 @@ from ..core.benchmark import Case, Job, one_of_each_kind
 from ..core.direction import DECLARE
 from ..core.measurement import CARD, FAILED, NOT_AVAILABLE, settings_of
 from ..core.metric import GPU_MEMORY, GPU_TIME
+from ..core.reason import Reason
 from ..sampling.target import Target
 from ..sampling.tracing import check_against_the_step
 from ..sampling.workers import Fault
@@ -43,6 +44,8 @@ DOUBTS = {
     "meant, pass --ignore-outputs",
     Doubt.SHUT_OUT: "the base runs this case with its own benchmark files, but not with today's. Use what only the "
     "head has inside the new benchmarks alone, or pass --allow-missing",
+    Doubt.UNREAD: "so nothing shows that the head needs no more. To pass without it, pass --allow-missing",
+    Doubt.OFF_THE_CARD: "the base's step does work there. If that is meant, pass --allow-missing",
 }
 
 
@@ -62,7 +65,7 @@ def collect(cases: Sequence[PairedCase], rules: Rules) -> Findings:
     findings = Findings()
     for paired in cases:
         for series in (*paired.timed_series, *paired.memory_series):
-            row = _judge(paired, series, rules.threshold)
+            row = _judge(paired, series, rules)
             if isinstance(row, Unjudged):
                 findings.skipped.append(row)
             elif rules.explains and row.verdict == REGRESSED:
@@ -71,20 +74,21 @@ def collect(cases: Sequence[PairedCase], rules: Rules) -> Findings:
                 findings.cases.append(row)
         if paired.pairs and paired.cold_starts and not (paired.fault or paired.lacking.keys() - {GPU_TIME}):
             findings.cold_starts += _cold_starts(paired)
-    findings.warnings = sorted({warning for paired in cases for turns in paired.pairs for warning in turns.warnings})
+    taken = [turns for paired in cases for turns in (*paired.pairs, *paired.traces)]
+    findings.warnings = sorted({warning for turns in taken for warning in turns.warnings})
     ran = {id(each.job): each for each in cases if not any(side.launcher.skips(each.case) for side in each.sides)}
     kinds = [ran[id(job)] for job in one_of_each_kind([each.job for each in ran.values()])]
     findings.differences = sorted({change for each in kinds for change in differing_facts(each.sides, each.case)})
     return findings
 
 
-def _judge(paired: PairedCase, series: str, threshold: float) -> Comparison | Unjudged:
+def _judge(paired: PairedCase, series: str, rules: Rules) -> Comparison | Unjudged:
     if paired.fault:
         return _without_numbers(paired, series, FAILED, str(paired.fault))
     if series in paired.lacking:
         return _skipped(paired, series, paired.lacking[series])
     if series in paired.memory:
-        return _judge_memory(paired, paired.memory[series], threshold)
+        return _judge_memory(paired, paired.memory[series], rules)
     if series == GPU_TIME and (why := _why_implausible(paired)):
         return _skipped(paired, series, why)
     if series in paired.test.estimates:
@@ -140,8 +144,8 @@ def _skipped(paired: PairedCase, series: str, why: str) -> Comparison | Unjudged
     """Make the row of a series that a side cannot run. A mismatch counts even where there is no number."""
     if paired.outputs.status == MISMATCH:
         return _without_numbers(paired, series, FAILED, "")
-    if series in paired.shut_out:
-        return _without_numbers(paired, series, INCONCLUSIVE, why, Doubt.SHUT_OUT)
+    if series in paired.unproved:
+        return _without_numbers(paired, series, INCONCLUSIVE, why, paired.unproved[series])
     return Unjudged(**_row_of(paired, series), verdict=NEW if series in paired.new else NOT_AVAILABLE, note=why)
 
 
@@ -198,9 +202,11 @@ def _cold_starts(paired: PairedCase) -> list[Ratio]:
     return [Ratio(**_row_of(paired, "cold_start"), ratio=head / base, base=base, head=head)]
 
 
-def _judge_memory(paired: PairedCase, pairs: MemoryPairs, threshold: float) -> Comparison | Unjudged:
+def _judge_memory(paired: PairedCase, pairs: MemoryPairs, rules: Rules) -> Comparison | Unjudged:
     series = pairs.series
     if pairs.fault:
+        if pairs.fault.reason == Reason.UNREADABLE and not rules.allow_missing:
+            return _without_numbers(paired, series, INCONCLUSIVE, str(pairs.fault), Doubt.UNREAD)
         if pairs.fault.not_available:
             return _skipped(paired, series, str(pairs.fault))
         return _without_numbers(paired, series, FAILED, str(pairs.fault))
@@ -210,7 +216,7 @@ def _judge_memory(paired: PairedCase, pairs: MemoryPairs, threshold: float) -> C
         return _without_numbers(paired, series, FAILED, f"head: {head.leak}")
     notes = {peak.note for peak in (*pairs.base, *pairs.head)}
     notes |= {f"{side}: {peak.leak}" for side, peak in (("base", base), ("head", head)) if peak.leak}
-    estimate, *values = pairs.judge(threshold)
+    estimate, *values = pairs.judge(rules.threshold)
     return _comparison(paired, series, _doubted(estimate, paired.doubt), values, "; ".join(sorted(filter(None, notes))))
 
 

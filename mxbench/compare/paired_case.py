@@ -10,7 +10,7 @@ from ..core.benchmark import Case, Job
 from ..core.metric import GPU_MEMORY, GPU_TIME, HOST_MEMORY, MEMORY
 from ..core.reason import Reason
 from ..sampling.failures import held_back
-from ..sampling.process_run import GROWTH_BYTES, Participant
+from ..sampling.process_run import GROWTH_BYTES, Participant, Sample
 from ..sampling.round import may_come_from_sharing, take_traces
 from ..sampling.target import Sides, Target
 from ..sampling.tracing import RESOLUTION_SECONDS
@@ -47,7 +47,7 @@ class PairedCase:
         self.outputs = Outputs(NOT_CHECKED)
         self.lacking: dict[str, str] = {}  # why a series is n/a
         self.new: set[str] = set()  # those of them that only the head can run
-        self.shut_out: set[str] = set()  # those that the base runs only with its own benchmark files
+        self.unproved: dict[str, Doubt] = {}  # those of them whose lack keeps the head from passing
         self.differing_data: list[str] = []  # the files that it reads, if the sides have other ones
         self.fault: Fault | None = None
         self.why_alternate = ""
@@ -149,7 +149,7 @@ class PairedCase:
         return work((self.sides[0].alone(), self.sides[1].alone()))
 
     def _examine(self, sides: Sides, compares_outputs: bool, allow_missing: bool) -> None:
-        self.case, self.lacking, self.new, self.shut_out = self.job.case, {}, set(), set()
+        self.case, self.lacking, self.new, self.unproved = self.job.case, {}, set(), {}
         if not compares_outputs or self.job.is_lost:
             self._leave_out_what_lacks(sides, allow_missing)
             return
@@ -188,16 +188,15 @@ class PairedCase:
         self.lacking = {step: str(fault) for step, fault in (in_head | in_base).items()}
         self.differing_data = differing_data(sides, reached)
         only_in_head = in_base.keys() - in_head.keys()
-        self.shut_out = only_in_head & _steps_of_its_own(sides[0], self.case) if only_in_head else set()
-        self.new = only_in_head - self.shut_out
-        if allow_missing:
-            self.shut_out = set()
+        shut_out = only_in_head & _steps_of_its_own(sides[0], self.case) if only_in_head else set()
+        self.new = only_in_head - shut_out
         if (main := self.case.benchmark.main_step) in self.lacking:
             self.lacking |= dict.fromkeys((GPU_TIME, *MEMORY), self.lacking[main])
-            for steps in (self.new, self.shut_out):
+            for steps in (self.new, shut_out):
                 if main in steps:
                     steps.update((GPU_TIME, *MEMORY))
             self.case = replace(self.case, benchmark=replace(self.case.benchmark, trains=False))
+        self.unproved = {} if allow_missing else dict.fromkeys(shut_out, Doubt.SHUT_OUT)
         return bool(self.lacking)
 
     def run_pair(self, pending: Sequence[str]) -> Mapping[str, Pair] | None:
@@ -246,6 +245,9 @@ class PairedCase:
         traced = turns.traced(self.case.benchmark.main_step) if GPU_TIME in self.timed_series else None
         if isinstance(traced, Fault):
             self.lacking[GPU_TIME] = str(traced)
+            in_base = turns.runs[0].busy.get(self.case.benchmark.main_step)
+            if isinstance(in_base, Sample) and traced.reason == Reason.UNSUPPORTED and not self._rules.allow_missing:
+                self.unproved[GPU_TIME] = Doubt.OFF_THE_CARD
         self._update_the_test()
         if not isinstance(traced, Turns):
             return {}

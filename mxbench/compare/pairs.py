@@ -49,7 +49,7 @@ class Turns:
         for busy in (run.busy.get(step) for run in self.runs):
             if not isinstance(busy, Sample):
                 return busy
-            runs.append(ProcessRun(samples={GPU_TIME: busy}))
+            runs.append(ProcessRun(samples={GPU_TIME: busy}, warnings=set(busy.disturbances)))
         return Turns(runs, self.order)
 
     def sample(self, step: str, side: int) -> Sample:

@@ -44,6 +44,8 @@ class Doubt(str, enum.Enum):
     OTHER_DATA = "other_data"  # the benchmark has read a data file that differs between the commits
     OTHER_DRAWS = "other_draws"  # the head gives other outputs, and draws other random numbers
     SHUT_OUT = "shut_out"  # the base runs the case only with its own commit's benchmark files
+    UNREAD = "unread"  # the card's memory could not be read
+    OFF_THE_CARD = "off_the_card"  # only the base's step does work on the card
 
 
 FOR_MORE_PAIRS = None, Doubt.TOO_FEW_PAIRS, Doubt.SLOW_PROCESSES  # the doubts that further pairs can remove

@@ -110,6 +110,20 @@ def test_trouble_with_cupti_costs_only_this_figure(scratch, habit, reason):
     assert results["forward_backward"]["processes"] >= 7 and results["forward_backward"]["queueing"] is None
 
 
+def test_a_head_that_leaves_the_card_does_not_pass(subject):
+    subject.add(KERNELS.replace("range(3)", "range(int(os.environ.get('LAUNCHES', 3)))"))
+    flags = "gate", "--head-env", "LAUNCHES=0", "--threshold", 30
+    found = verdicts(subject.json(*flags, status=3, HOST_SECONDS="0.002", **SLOW_KERNELS))
+    assert (found["time_three"], found["gpu_time"]) == ("improved", "inconclusive")
+    assert "gpu_time" not in verdicts(subject.json(*flags, "--allow-missing", HOST_SECONDS="0.002", **SLOW_KERNELS))
+
+
+def test_memory_that_cannot_be_read_does_not_pass(scratch):
+    flags = "gate", "--head-env", "UNUSED=1", "--threshold", 30, "-b", mlp(LARGE, "gpu_memory|host_memory")
+    assert verdicts(scratch.json(*flags, status=3, SIMGPU_NVML="denied"))["gpu_memory"] == "inconclusive"
+    assert verdicts(scratch.json(*flags, "--allow-missing", SIMGPU_NVML="denied")) == {"host_memory": "unchanged"}
+
+
 def test_a_crash_under_tracing_does_not_fail_a_gate(subject):
     subject.add(KERNELS)
     found = subject.json("gate", "--head-env", "UNUSED=1", "--threshold", 30, SIMGPU_CUPTI="crashes", **SLOW_KERNELS)
