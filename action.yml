@@ -1,7 +1,7 @@
 # Every input reaches the scripts as a variable, and none as code. Builds and benchmarks inherit those variables, so they
 # have names that no other program reads.
 name: mxbench gate
-description: Gates a pull request against its merge base on a self-hosted GPU runner, and writes the verdict to the job's summary.
+description: Gates a pull request against its merge base on a self-hosted GPU runner, and writes the verdict to the job's summary and the pull request.
 
 inputs:
   minutes:
@@ -28,6 +28,9 @@ inputs:
   install:
     description: mxbench, as pip takes it. By default it is the one that this action came with, or else the runner's own.
     default: ""
+  comment:
+    description: With "false" it leaves no comment on the pull request. Otherwise it keeps one up to date, if it may.
+    default: "true"
   gate:
     description: With "false" it only sets mxbench up, for later steps.
     default: "true"
@@ -48,6 +51,7 @@ runs:
         MXBENCH_CI_INSTALL: ${{ inputs.install }}
         MXBENCH_CI_MINUTES: ${{ inputs.minutes }}
         MXBENCH_CI_GATE: ${{ inputs.gate }}
+        MXBENCH_CI_COMMENT: ${{ inputs.comment }}
       run: |
         work=$RUNNER_TEMP/mxbench
         rm -rf "$work"
@@ -56,6 +60,7 @@ runs:
         set_up() {
           [[ $MXBENCH_CI_MINUTES =~ ^[1-9][0-9]{0,3}$ ]] || { echo "\"minutes\" must be a whole number from 1 to 9999."; exit 2; }
           [[ $MXBENCH_CI_GATE =~ ^(true|false)$ ]] || { echo "\"gate\" must be true or false."; exit 2; }
+          [[ $MXBENCH_CI_COMMENT =~ ^(true|false)$ ]] || { echo "\"comment\" must be true or false."; exit 2; }
           cd -- "$MXBENCH_CI_DIRECTORY"
           kept=$RUNNER_TOOL_CACHE/mxbench/$(pwd | sha256sum | cut -c1-12)
           # What a pull request builds or installs must not reach the runs that add to the history. uv links the files of
@@ -175,7 +180,7 @@ runs:
         status=$(cat "$work/status" 2> /dev/null || echo none)
         [ -s "$work/gate.md" ] || [ "$status" = 124 ] || [ "$status" = 137 ] || status=none
         case $status in
-          0) verdict=passed title="Passed: nothing got slower or hungrier" ;;
+          0) verdict=passed title="Passed: nothing got slower or hungrier than is allowed" ;;
           1) verdict=failed title="Failed: something got slower, hungrier or wrong" ;;
           3) verdict=undecided title="Undecided: this is not a pass" ;;
           124 | 137) verdict=error title="The gate was ended at its time limit: this is not a pass" ;;
@@ -190,8 +195,57 @@ runs:
             tail -n 40 "$work/log" | cut -c1-1000 | tr -d '\000-\011\013-\037' | sed 's/^/    /'
           fi
         } >> "$GITHUB_STEP_SUMMARY"
+        # GitHub hides no secret in a comment, so that gets none of the log.
+        mkdir -p "$work"
+        { printf '## %s\n\n' "$title"; [ $verdict = error ] || cat "$work/gate.md"; } > "$work/comment.md"
         echo "verdict=$verdict" >> "$GITHUB_OUTPUT"
         if [ $verdict != passed ]; then
           echo "::error title=mxbench::$title"
           exit 1
         fi
+
+    - name: Comment on the pull request
+      if: "!cancelled() && inputs.gate == 'true' && inputs.comment == 'true' && github.event_name == 'pull_request'"
+      shell: bash
+      env:
+        MXBENCH_CI_TOKEN: ${{ github.token }}
+        MXBENCH_CI_PULL: ${{ github.event.pull_request.number }}
+        MXBENCH_CI_HEAD: ${{ inputs.head }}
+        MXBENCH_CI_WHICH: ${{ inputs.directory }} ${{ inputs.device }}
+      run: |
+        python3 -I - <<'PYTHON' || echo "::notice title=mxbench::No comment was left. It needs python3, and the permission pull-requests: write."
+        import hashlib, itertools, json, os, pathlib, sys, urllib.request
+
+        LONGEST, PAGE = 60000, 100  # a comment may have 65,536 characters
+        given = os.environ
+        issues = f"{given['GITHUB_API_URL']}/repos/{given['GITHUB_REPOSITORY']}/issues"
+        comments = f"{issues}/{given['MXBENCH_CI_PULL']}/comments"
+        gate = " ".join(given[name] for name in ("GITHUB_WORKFLOW", "GITHUB_JOB", "MXBENCH_CI_WHICH"))
+        mark = f"<!-- mxbench gate {hashlib.sha256(gate.encode()).hexdigest()[:12]} -->"
+
+        def call(method, url, body=None):
+            headers = {"Authorization": f"Bearer {given['MXBENCH_CI_TOKEN']}", "Content-Type": "application/json"}
+            request = urllib.request.Request(url, body and json.dumps({"body": body}).encode(), headers, method=method)
+            try:
+                with urllib.request.urlopen(request, timeout=30) as answer:
+                    return json.load(answer)
+            except OSError as error:
+                sys.exit(f"GitHub answered: {error}")
+
+        def find_ours():
+            for page in itertools.count(1):
+                found = call("GET", f"{comments}?per_page={PAGE}&page={page}")
+                for comment in found:
+                    if (comment["user"] or {}).get("type") == "Bot" and comment["body"].startswith(mark):
+                        return comment["id"]
+                if len(found) < PAGE:
+                    return None
+
+        text = pathlib.Path(given["RUNNER_TEMP"], "mxbench", "comment.md").read_text("utf-8")
+        if len(text) > LONGEST:
+            text = text[:LONGEST].partition("\n<details>")[0].rpartition("\n")[0] + "\n\nThe rest is in the job's summary.\n"
+        run = f"{given['GITHUB_SERVER_URL']}/{given['GITHUB_REPOSITORY']}/actions/runs/{given['GITHUB_RUN_ID']}"
+        body = f"{mark}\n{text}\nAt {given['MXBENCH_CI_HEAD'][:8]}, from [this run]({run}).\n"
+        ours = find_ours()
+        call(*(("PATCH", f"{issues}/comments/{ours}") if ours else ("POST", comments)), body)
+        PYTHON

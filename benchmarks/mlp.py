@@ -10,7 +10,7 @@ from mxbench.suite import Params, Steps
 class MLP(Steps):
     """The MLP on a bound executor."""
 
-    name, version = "mlp", 1
+    name, version, comes_first = "mlp", 1, True
     param_names = ["batch", "hidden", "layers"]
     params = ([512, 1024, 2048, 4096], [512, 1024, 2048], [1, 50])  # on a card, or with --size full
     small = [(256, 256, 1), (512, 512, 1), (64, 128, 50)]  # on any device

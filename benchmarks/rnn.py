@@ -32,7 +32,7 @@ class _Rnn(Steps):
 class Unrolled(_Rnn):
     """An unrolled symbol on a bound executor."""
 
-    name, version = "rnn_symbol", 1
+    name, version, comes_first = "rnn_symbol", 1, True
     params: Any = ([64, 128, 256], [512, 1024, 2048, 4096], [256], [50], [1])
     param_names = ["batch", "hidden", "input", "steps", "layers"]
     small: Any = [(64, 128, 256, 30, 1), (64, 128, 256, 30, 2), (100, 512, 256, 30, 1), (256, 512, 256, 30, 1)]
@@ -46,7 +46,7 @@ class Unrolled(_Rnn):
 class Loop(Unrolled):
     """The plain `ffbp` loop on NDArrays, which measures the cost of many small calls."""
 
-    name, version = "rnn_ndarray", 1
+    name, version, comes_first = "rnn_ndarray", 1, True
 
     def build(self, **sizes: Any) -> Any:
         from bench_models.rnn import ndarray

@@ -30,6 +30,7 @@ SETTINGS = (
     "shares_process",
     "only_by_name",
     "compared_over",
+    "comes_first",
 )
 FURTHER_KEYWORDS = ("checks", "limits", "settable", "timeout", "higher_is_better", "cards")  # that `Suite` takes
 
@@ -57,6 +58,7 @@ class Steps(abc.ABC):
     framework, trains, uses_gpu, verifies_full, note = "mxnet", True, True, True, ""
     floor: str | None = None
     beyond_floor = ""
+    comes_first = False  # which a subclass does not inherit
     cards: int | str = 1  # or the name of the parameter that says how many
     higher_is_better: bool | None = None
     audit, shares_process, only_by_name = "fail", True, False
@@ -104,6 +106,7 @@ class Steps(abc.ABC):
         """asv runs only combinations of `params`, so those are widened to hold the small cases."""
         declared = vars(cls)
         cls.name = declared.get("name", cls.__name__)
+        cls.comes_first = declared.get("comes_first", False)
         cls._has_version = cls._has_version or "version" in declared
         if not cls._has_version:
             cls.version = _default_version(cls)

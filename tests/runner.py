@@ -28,6 +28,7 @@ class Runner:
         self.path = [str(BIN), os.environ["PATH"]]
         self.add_program("gh", GH)
         self.repository = {"STAND_IN_PRIVATE": "false", "STAND_IN_PUBLIC_SITE": "true"}
+        self.api = ""  # the address of a stand-in for the API; with none, a request fails before it is sent
 
     def add_program(self, name, script):
         path = self.folder / "programs" / name
@@ -45,6 +46,7 @@ class Runner:
         self._run = {"github.repository": "ours", "github.token": TOKEN, "github.event_name": event}
         if event == "pull_request":
             self._run["github.event.pull_request.head.repo.full_name"] = "theirs" if fork else "ours"
+            self._run["github.event.pull_request.number"] = 7
             self._run["github.event.pull_request.base.sha"] = base
             self._run["github.event.pull_request.head.sha"] = commit if base else ""
         elif event == "merge_group":
@@ -170,6 +172,10 @@ class Runner:
             "GITHUB_EVENT_NAME": self._run["github.event_name"],
             "GITHUB_REPOSITORY": "ours",
             "GITHUB_RUN_ID": "1",
+            "GITHUB_API_URL": self.api,
+            "GITHUB_SERVER_URL": "https://github.example",
+            "GITHUB_WORKFLOW": self._workflow["name"],
+            "GITHUB_JOB": "gate",
             "GITHUB_RUN_ATTEMPT": str(self._attempt),
             **environ,
             **self._exported,

@@ -10,7 +10,7 @@ from scripts.scratch import ROOT
 # Each may import only those before it.
 LAYERS = [
     "core", "suite", "worker", "machine", "subject", "store", "history", "inputs", "sampling", "stock_runner",
-    "executors", "selection", "profile", "compare", "run", "model", "selftest", "report", "github", "commands",
+    "executors", "selection", "profile", "compare", "run", "model", "statements", "selftest", "report", "github", "commands",
     "asv_plugin", "__main__",
 ]  # fmt: skip
 # asv's own runner calls Steps.setup, and only then is this import made.

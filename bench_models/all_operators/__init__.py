@@ -1,4 +1,10 @@
-"""Every public operator in the registry of the imported MXNet. docs/all-operators.md says how each is checked."""
+"""Every public operator in the registry of the imported MXNet.
+
+Inputs are seeded, and lie in the operator's domain, away from its kinks and ties. Outputs are held against a formula.
+A gradient is held against MXNet's own in float64 and against the formula's central differences, which catch a kernel
+that is wrong in every dtype. A random operator is held against its distribution. In float16, BilinearSampler and
+random_pdf_negative_binomial round past the tolerance at some sizes.
+"""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from asv.commands import setup as setup_command
 from asv.util import UserError
 
 from ..subject.git import forget_calling_repository
-from . import comparing, finding, private_values, publishing, running, viewing
+from . import comparing, finding, private_values, publishing, removing, running, viewing
 from .hooks import replace_command
 from .reading import on_the_copy
 
@@ -27,7 +27,7 @@ COMMANDS: dict[type, Callable[..., Any]] = {
     find.Find: finding.find,
     compare.Compare: viewing.compare,
     show.Show: on_the_copy(viewing.show),
-    rm.Rm: viewing.remove,
+    rm.Rm: removing.remove,
     publish.Publish: on_the_copy(publishing.publish),
 }
 _installed = False

@@ -8,10 +8,9 @@ from ..core import console
 from ..core.direction import DECLARE, is_worse
 from ..core.errors import UserError
 from ..core.units import readable
-from ..executors.choosing import Placement
+from ..executors.choosing import Placement, machine_of
 from ..executors.inline import Inline
 from ..machine.device import choose_size
-from ..machine.identity import describe_machine
 from ..run.record import Options
 from ..run.run import Run
 from ..selection.jobs import Selection
@@ -32,7 +31,7 @@ def find(original: Original, project: Project, range_spec: str, bench: str, **gi
     environments = choose_environments(project, device, specs=given.get("env_spec") or ())[:1]
     if not environments[0].has_commits:
         raise UserError("No commit is installed into an existing environment, so it cannot search a range.")
-    executor = Inline(project.cache, device, describe_machine(device, given.get("machine")))
+    executor = Inline(project.cache, device, machine_of(project, device, given.get("machine")))
     options = Options(stores=not given.get("skip_save"), shows_output=bool(given.get("show_stderr")))
     with Run(project, Placement(executor, environments), options) as run:
         run.choose([project.revision(commits[-1])], Selection(choose_size(None, device), [bench]))

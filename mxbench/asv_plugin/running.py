@@ -9,7 +9,8 @@ from typing import Any
 
 from asv import util
 
-from ..commands.results_view import exit_status, print_outcome
+from ..commands.results_view import exit_status
+from ..commands.run_tables import RunTables
 from ..core import console
 from ..core.benchmark import Case
 from ..core.errors import UNDECIDED, UserError
@@ -77,8 +78,9 @@ def _run_on(project: Project, placement: Placement, given: dict[str, Any], is_on
             raise UserError(
                 f"mxbench chooses {', '.join(sorted(unknown))} itself for Steps; -a takes rounds and timeout."
             )
-        for outcome in running.measure_each(revisions):
-            print_outcome(outcome, titled=is_one_of_several or len(revisions) * len(environments) > 1)
+        tables = RunTables(running.jobs, titled=is_one_of_several or len(revisions) * len(environments) > 1)
+        for outcome in running.measure_each(revisions, tables.print_finished):
+            tables.print_the_rest(outcome)
             measured += outcome.measured
     if "_returns" in given:  # to `asv continuous`
         given["_returns"].update(benchmarks=_as_run(measured), environments=environments, machine_params=machine)
@@ -180,6 +182,6 @@ def check(original: Original, project: Project, env_spec: Sequence[str] | None =
 
 def profile(original: Original, project: Project, **_: Any) -> None:
     raise UserError(
-        "cProfile would see only the queueing of a framework's work. For operators' times, use "
-        "`mxbench profile`; for asv's own profile, take the plugin out of the configuration."
+        "asv's profile would see only the queueing of a framework's work. `mxbench profile` lists the operators and "
+        "the Python functions. For asv's own profile, take the plugin out of the configuration."
     )

@@ -1,9 +1,8 @@
-"""asv's commands that read results: compare, show and rm."""
+"""asv's commands that read results: compare and show."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from asv.console import log
 from asv.results import Results
@@ -17,9 +16,8 @@ from ..core.errors import UserError
 from ..core.measurement import OK, differences
 from ..executors.choosing import choose_executor
 from ..machine.device import choose_devices
-from ..machine.locks import hold_checkout
 from ..store import folder, verdicts
-from ..store.files import Damaged, backup_of
+from ..store.files import Damaged
 from ..store.listed import Listed
 from ..store.result_file import ResultFile
 from ..subject.matrix import choose_environments
@@ -49,28 +47,6 @@ def only_stored_cases(print_benchmark: Original) -> Original:
         print_benchmark(machine, result, {**benchmark, "params": stored} if fits else benchmark, show_details)
 
     return only_stored
-
-
-def remove(original: Original, project: Project, **given: Any) -> Any:
-    """Have asv choose in the copy what is to go, and remove that from the user's own files."""
-    results = project.results
-
-    def save(chosen: Results, _: str) -> None:
-        ResultFile.mend(results / chosen._filename)
-        file = ResultFile.load(results / chosen._filename)
-        file.remove(ResultFile.load(project.results / chosen._filename).benchmarks - chosen.get_all_result_keys())
-        file.save()
-
-    def rm(chosen: Results, _: str) -> None:
-        backup_of(results / chosen._filename).unlink(missing_ok=True)
-        (results / chosen._filename).unlink()
-
-    with (
-        hold_checkout(project.cache),
-        readable_results(project, with_list=False),
-        mock.patch.multiple(Results, save=save, rm=rm),
-    ):
-        return original(**given)
 
 
 def compare(original: Original, project: Project, hash_1: str, hash_2: str, **given: Any) -> Any:

@@ -22,7 +22,8 @@ from . import options
 from .gate import exit_status
 from .output import print_json, print_lines, print_table
 from .profile_view import print_explanations
-from .results_view import machine_json, measured_on
+from .results_json import machine_json
+from .results_view import measured_on
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +75,7 @@ def _confirm(
     All suspects share one risk of a false alarm, and each of the `machines` gets an equal part of it.
     """
     machine, size = executor.machine, choose_size(arguments.size or "full", executor.device)
+    selection = Selection(size, arguments.bench, excluded=arguments.exclude)
     findings, left = Findings(), dict[str, str]()
     with executor:
         tip = Wanted(project.revision(), executor.device, options.chosen_mxnet(arguments), {})
@@ -81,7 +83,7 @@ def _confirm(
         suspects = stored_suspects(project, machine, [head.environment.name for _, head in launchers], within)
         if suspects:
             revisions = [tip.revision, project.revision(suspects[0].commit)]
-            jobs = suspected_jobs(executor, launchers[0][1], revisions, Selection(size, arguments.bench), suspects)
+            jobs = suspected_jobs(executor, launchers[0][1], revisions, selection, suspects)
             rules = options.rules(arguments, launchers[0])
             rules = replace(rules, allow_missing=True, compares_outputs=False, explains=True)
             suspects = [suspect for suspect in suspects if suspect.jobs(jobs)]
@@ -117,7 +119,7 @@ def _print(
     print_explanations(cases)
     print_lines(view.notes(findings))
     changes = [case for case in cases if case.verdict in (REGRESSED, IMPROVED)]
-    print_lines(f"Confirmed, {case.verdict}: {project.revision(str(case.commit))}" for case in changes)
+    print_lines(f"Confirmed, {case.outcome}: {project.revision(str(case.commit))}" for case in changes)
     print_lines(f"Not judged: {project.revision(commit)}: {why}." for commit, why in left.items())
     if not changes:
         print("No change was confirmed." if cases or left else "No suspected change awaits a verdict.")

@@ -9,9 +9,9 @@ from pathlib import Path
 from ..core import errors
 from ..core.benchmark import ANY_FRAMEWORK
 from ..core.privacy import redact
+from ..executors.choosing import machine_of
 from ..executors.inline import Inline
 from ..machine.device import asks_for_several
-from ..machine.identity import describe_machine
 from ..machine.nvml import Card
 from ..sampling.failures import held_back
 from ..sampling.launcher import Launcher
@@ -38,7 +38,9 @@ def main(arguments: argparse.Namespace) -> int:
     findings = list(_host(project))  # before our own processes add to the load
     try:
         for device in devices_of(project, arguments.device, card_settings(project)[0]):
-            executor = Inline(project.cache, device, describe_machine(device, None, asks_for_several(arguments.device)))
+            executor = Inline(
+                project.cache, device, machine_of(project, device, None, asks_for_several(arguments.device))
+            )
             for finding in _measuring(
                 executor, options.environments(project, arguments, executor)[0], arguments.timeout
             ):

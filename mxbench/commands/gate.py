@@ -11,11 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..compare import view
-from ..compare.jobs import count_steps, judged_jobs
+from ..compare.jobs import judged_jobs
+from ..compare.markdown import as_markdown
 from ..compare.results import Findings, GateResult, Side
-from ..compare.setup import Wanted, build_sides, make_launchers
-from ..compare.sharing_out import compare_each
+from ..compare.setup import Wanted, make_launchers
+from ..compare.sharing_out import compare_in_each_environment
 from ..compare.storing import check_folder, check_storable, store_verdicts
+from ..compare.team_rules import changes_of_rules, with_team_rules
 from ..compare.verdict import INCONCLUSIVE, REGRESSED
 from ..core import errors
 from ..core.deadline import Deadline
@@ -26,6 +28,7 @@ from ..executors.inline import Inline
 from ..machine.device import Device, asks_for_several, requested_device
 from ..sampling.settings import worker_environ
 from ..subject.commits import fetch
+from ..subject.git import WORKING_TREE
 from ..subject.pinned import Release
 from ..subject.project import Project
 from . import options
@@ -90,15 +93,14 @@ def main(arguments: argparse.Namespace) -> int:
     _check_storing(project, arguments, executor, base, head)
     on_cards = bool(base.device.gpu and head.device.gpu)
     selection = options.selection(arguments, base.device if on_cards else Device(None))
-    findings = Findings()
+    rule_changes = changes_of_rules(project, base.revision, head.revision)
     with executor:
         launchers = make_launchers(project, executor, base, head, arguments.timeout)
         jobs = judged_jobs(executor, launchers, base, head, selection)
         checks = {"allow_missing": arguments.allow_missing, "compares_outputs": not arguments.ignore_outputs}
         rules = replace(options.rules(arguments, launchers[0]), deadline=deadline, explains=arguments.explain, **checks)
-        rules = replace(rules, steps_in_all=sum(count_steps(its_jobs, head.device) for its_jobs in jobs))
-        for pair, its_jobs in zip(launchers, jobs, strict=True):
-            findings.extend(*compare_each(executor, [build_sides(pair, base.revision, head.revision)], its_jobs, rules))
+        rules = with_team_rules(project, rules, base.revision, head.revision)
+        findings = compare_in_each_environment(executor, launchers, base.revision, head.revision, jobs, rules)
     if not findings.cases:
         raise errors.UserError(f"Nothing was compared: {findings.skipped[0].note}.")
 
@@ -108,6 +110,8 @@ def main(arguments: argparse.Namespace) -> int:
         threshold=arguments.threshold,
         budget=rules.budget,
         date=datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+        rule_changes=rule_changes,
+        excluded=[public_name(pattern) for pattern in selection.excluded],
         **vars(findings),
     )
     try:
@@ -115,11 +119,11 @@ def main(arguments: argparse.Namespace) -> int:
     finally:  # no copy of the result is lost because another could not be written
         with contextlib.ExitStack() as stack:
             if markdown:
-                stack.callback(markdown.write, view.markdown(result).encode())
+                stack.callback(markdown.write, as_markdown(result).encode())
             if arguments.store and base.revision and head.revision:
                 for machine in executor.machines.values():
                     check_storable(project, machine, [head.revision.commit])
-                    store_verdicts(project, machine, base.revision, head.revision, findings.cases, arguments.threshold)
+                    store_verdicts(project, machine, base.revision, head.revision, findings.cases)
     return exit_status(findings)
 
 
@@ -144,7 +148,7 @@ def _check_storing(
 
 
 def exit_status(findings: Findings) -> int:
-    verdicts = {case.verdict for case in findings.cases}
+    verdicts = {case.outcome for case in findings.cases}
     return (
         errors.FAILED if verdicts & {REGRESSED, FAILED} else errors.UNDECIDED if INCONCLUSIVE in verdicts else errors.OK
     )
@@ -157,7 +161,7 @@ def _print(result: GateResult, as_json: bool) -> None:
         print_lines([*view.context(result), ""])
         print_table(view.rows(result), left=view.TEXT_COLUMNS)
         print_explanations(result.cases)
-        print_lines([*view.notes(result), view.headline(result)])
+        print_lines([*view.notes(result), *view.rule_changes(result), view.headline(result)])
     sys.stdout.flush()
 
 
@@ -204,7 +208,7 @@ def _executor(
 def _describe(executor: Executor, side: Wanted, python: str | None) -> Side:
     settings = [f"{key}={shown(key, value)}" for key, value in side.overrides.items()]
     mxnet = str(side.mxnet) if isinstance(side.mxnet, Release) else python and public_name(python)
-    label = ", ".join(filter(None, [str(side.revision or "the working tree"), mxnet, *settings]))
+    label = ", ".join(filter(None, [str(side.revision or WORKING_TREE), mxnet, *settings]))
     machines = executor.machines_of(side.device)
     gpu, name = (" and ".join(dict.fromkeys(machine[key] for machine in machines)) for key in ("gpu", "machine"))
     commit = side.revision.commit if side.revision else None

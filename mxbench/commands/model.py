@@ -33,7 +33,8 @@ from .model_arguments import MAX, add_arguments, check_together, input_files, in
 from .output import print_json, print_lines, print_table
 from .output_files import OutputFile, output_file
 from .profile_view import CAVEAT, print_profile
-from .results_view import as_json, exit_status, print_results
+from .results_json import as_json
+from .results_view import exit_status, print_results
 
 __all__ = ["add_arguments", "main"]
 

@@ -49,7 +49,7 @@ def add_device(parser: argparse.ArgumentParser, several: bool = False) -> None:
     parser.add_argument("--device", help=f"{choices} (default: MXBENCH_DEVICE, or auto)")
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
+def add_patterns(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-b",
         "--bench",
@@ -58,6 +58,13 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         metavar="REGEX",
         help="choose by benchmark or case; repeatable",
     )
+    parser.add_argument(
+        "--exclude", action="append", default=[], metavar="REGEX", help="leave out what this matches; repeatable"
+    )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add_patterns(parser)
     parser.add_argument("--size", help="small or full (default: MXBENCH_SIZE, or full on a GPU, small on the CPU)")
 
 
@@ -81,23 +88,29 @@ def _setting(text: str) -> tuple[str, list[str]]:
 
 
 def selection(arguments: argparse.Namespace, device: Device) -> Selection:
-    """Read -b, --size and --set. A parameter that is set twice gets the values of both."""
+    """Read -b, --exclude, --size and --set. A parameter that is set twice gets the values of both."""
     settings: dict[str, list[str]] = {}
     for name, values in getattr(arguments, "set", ()):
         settings.setdefault(name, []).extend(values)
-    return Selection(choose_size(arguments.size, device), arguments.bench, settings)
+    return Selection(choose_size(arguments.size, device), arguments.bench, settings, arguments.exclude)
 
 
 def add_python(parser: argparse.ArgumentParser) -> None:
     one = parser.add_mutually_exclusive_group()
-    one.add_argument("--python", metavar="PATH", help="measure the MXNet build of this interpreter, or `same`")
-    one.add_argument("--mxnet", metavar="VERSION", help="measure this release, in an environment that is built for it")
+    one.add_argument("--python", metavar="PATH", help="measure with this interpreter and its framework, or `same`")
+    one.add_argument(
+        "--mxnet", metavar="VERSION", help="measure this release of MXNet, in an environment that is built for it"
+    )
 
 
 def add_measuring(parser: argparse.ArgumentParser, several: bool = False) -> None:
     """Add the flags of every command that measures. `several` is whether the command can share its work among cards."""
     add_device(parser, several)
     add_python(parser)
+    add_timeout(parser)
+
+
+def add_timeout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=positive(float),
@@ -133,7 +146,13 @@ def add_max_time(parser: argparse.ArgumentParser) -> None:
 
 
 def add_verdict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threshold", type=positive(float, 1000), default=2.0, metavar="PERCENT", help="default: 2")
+    parser.add_argument(
+        "--threshold",
+        type=positive(float, 1000),
+        default=2.0,
+        metavar="PERCENT",
+        help="default: 2; regressions_thresholds overrides it for the benchmarks that it matches",
+    )
     parser.add_argument(
         "--budget",
         type=positive(float),

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..core.console import plain
+from ..core.markdown import filled_columns
 
 STYLES = {"failed": "red", "regressed": "red", "fault": "red", "improved": "green", "inconclusive": "yellow"}
 
@@ -33,7 +34,7 @@ def _finite(value: Any) -> Any:
 def print_table(rows: Sequence[Mapping[str, str]], left: Collection[str], title: str = "") -> None:
     """Print rows as a table. Columns that are empty throughout are left out. Those named in `left` hold text and not
     numbers."""
-    columns = [name for name in dict.fromkeys(key for row in rows for key in row) if any(r.get(name) for r in rows)]
+    columns = filled_columns(rows)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for name in columns:
         table.add_column(plain(name), justify="left" if name in left else "right", no_wrap=True)

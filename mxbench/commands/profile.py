@@ -21,7 +21,8 @@ from . import options
 from .output import print_json, print_lines
 from .output_files import output_file
 from .profile_view import CAVEAT, print_profile
-from .results_view import machine_json, measured_on
+from .results_json import machine_json
+from .results_view import measured_on
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,17 +1,16 @@
-"""Readings as tables and as JSON."""
+"""Measurements as tables, with their footnotes."""
 
 import itertools
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from ..core import console, errors
+from ..core import errors
 from ..core.benchmark import Case
-from ..core.measurement import CARD, FAILED, NOT_AVAILABLE, OK, Measurement
+from ..core.measurement import CARD, FAILED, NOT_AVAILABLE, OK, Measurement, differences
 from ..core.metric import ENERGY, GPU_MEMORY, GPU_TIME, HOST_MEMORY, STEPS
 from ..core.reason import Reason
 from ..core.units import digits, readable
-from ..run.record import Outcome
+from ..run.derived import Floors, beyond_floor, floors_of, is_from_the_cache, over_floor, speedup
 from ..sampling.sampler import Measured
 from .output import print_lines, print_table
 
@@ -22,141 +21,52 @@ TITLES = {
     HOST_MEMORY: "host memory",
     ENERGY: "energy",
 }
-BEYOND_THE_MEMORY = 1.15  # times a large copy's rate, which is about nine tenths of what a card's memory can do
-Floors = Mapping[tuple[str, str], float | None]
 FROM_THE_CACHE = "more than the card's memory can do, so its data came from the cache. Try --cache cold"
 
 
-def as_json(machine: Mapping[str, str], measured: Measured) -> dict[str, Any]:
-    floors = _floors(measured)
-    results = [
-        {
-            "benchmark": r.benchmark,
-            "params": r.params,
-            "value": r.value,
-            "unit": r.unit,
-            "status": r.status,
-            "reason": r.reason,
-            "note": r.note or None,
-            "warnings": r.warnings,
-            "quartiles": r.quartiles,
-            "p99": r.p99,
-            "samples": r.samples,
-            "samples_per_second": r.rate("items"),
-            "flops_per_second": r.rate("flops"),
-            "bytes_per_second": r.rate("bytes"),
-            "share_of_peak": r.share_of_peak("flops") or r.share_of_peak("bytes"),
-            "queueing": r.queueing,
-            "over_floor": _over_floor(case, r, floors),
-            "share_beyond_floor": _beyond_floor(case, r, floors),
-            "speedup": _speedup(case, r, measured),
-            "from_the_cache": _is_from_the_cache(r),
-            **_clocks_json(r),
-            "by_card": r.by_card,
-            "allocated": r.allocated,
-            "facts": r.facts,
-            "processes": r.processes,
-        }
-        for case, measurements in measured
-        for r in measurements
-    ]
-    return {"machine": machine_json(machine), "results": results}
-
-
-def _clocks_json(measurement: Measurement) -> dict[str, Any]:
-    keys = {"sm_clock": "sm", "memory_clock": "memory", "clock_locked": "is_locked", "power_capped": "is_power_capped"}
-    return {key: getattr(measurement.clocks, name, None) for key, name in keys.items()}
-
-
-def outcomes_json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Make a run's JSON document. Where unequal cards make several machines, "machine" is the first."""
-    results = [
-        {
-            **result,
-            "commit": outcome.revision and outcome.revision.commit,
-            "environment": outcome.environment,
-            "machine": outcome.machine["machine"],
-        }
-        for outcome in outcomes
-        for result in as_json(outcome.machine, outcome.measured)["results"]
-    ]
-    for outcome in outcomes:
-        _say_where_stored(outcome)
-    return {"machine": machine_json(outcomes[0].machine), "results": results}
-
-
-def print_outcome(outcome: Outcome, titled: bool) -> None:
-    if titled:
-        print_lines([f"{outcome.revision or 'The working tree'}, in {outcome.environment}"])
-    print_results(outcome.machine, outcome.measured)
-    sys.stdout.flush()
-    _say_where_stored(outcome)
-    if titled:
-        print()
-
-
-def _say_where_stored(outcome: Outcome) -> None:
-    console.say(f"Stored in {outcome.stored_in}." if outcome.stored_in else "Nothing was stored.")
-
-
-def machine_json(machine: Mapping[str, str]) -> dict[str, str | None]:
-    return {"name": machine["machine"], "device": machine["device"], "gpu": machine["gpu"] or None}
+class Table(NamedTuple):
+    rows: Sequence[Mapping[str, str]]
+    left: Collection[str]  # the columns that hold text
+    title: str = ""
 
 
 def measured_on(machine: Mapping[str, str]) -> str:
+    if not machine["device"]:
+        return "Measured by asv, which does not record the device."
     where = machine["gpu"] or f"the CPU ({machine['cpu']}): these are not GPU results"
     return f"Measured on {where}."
 
 
 def print_results(machine: Mapping[str, str], measured: Measured) -> None:
     print_lines([measured_on(machine), ""])
-    floors = _floors(measured)
+    for table in tables(measured):
+        print_table(*table)
+    print_lines(footnotes(measured))
+
+
+def tables(measured: Measured, among: Measured = ()) -> Iterator[Table]:
+    """Give one table for each `Steps`, and one for all other benchmarks. Floors are also looked for `among` others."""
+    floors = floors_of(among or measured)
     with_one_series = [item for item in measured if len(item[0].benchmark.series) == 1]
     with_steps = [item for item in measured if len(item[0].benchmark.series) > 1]
     if with_one_series:
-        print_table([_row_of_one_series(*item) for item in with_one_series], left={"benchmark", "case"})
+        rows = [{**_names(case), **row_of_one_series(case, own)} for case, own in with_one_series]
+        yield Table(rows, {"benchmark", "case"})
     for name, group in itertools.groupby(with_steps, key=lambda item: item[0].benchmark.name):
         cases = list(group)
         shared = _shared_params([case for case, _ in cases])
         rows = [row for case, measurements in cases for row in _rows(case, measurements, shared, floors, cases)]
         title = " ".join([name, *(f"{key}={value}" for key, value in shared.items())])
-        print_table(rows, left={"case", "step"}, title=title)
-    print_lines([*_legend(measured), *_notes(measured)])
+        yield Table(rows, {"case", "step"}, title)
+
+
+def footnotes(measured: Measured) -> list[str]:
+    return [*_legend(measured), *_notes(measured)]
 
 
 def _shared_params(cases: Sequence[Case]) -> dict[str, Any]:
     """Give the parameters that all cases have in common, which the title then holds."""
     return {key: v for key, v in cases[0].params.items() if all(repr(c.params.get(key)) == repr(v) for c in cases)}
-
-
-def _floors(measured: Measured) -> Floors:
-    return {(r.benchmark, r.case): r.value for _, measurements in measured for r in measurements}
-
-
-def _over_floor(case: Case, measurement: Measurement, floors: Floors) -> float | None:
-    floor = floors.get((f"{case.benchmark.floor}.{measurement.series}", case.name))
-    return measurement.value / floor if floor and measurement.value and measurement.series in STEPS else None
-
-
-def _beyond_floor(case: Case, measurement: Measurement, floors: Floors) -> float | None:
-    """Give the share of the main step that lies beyond its floor, where the benchmark has a name for that."""
-    is_named = case.benchmark.beyond_floor and measurement.series == case.benchmark.main_step
-    times = _over_floor(case, measurement, floors) if is_named else None
-    return times and max(0.0, 1 - 1 / times)
-
-
-def _speedup(case: Case, measurement: Measurement, measured: Measured) -> float | None:
-    """Give how many times as fast a step is as on one card, where a parameter gives the number of cards."""
-    if not (case.benchmark.cards_parameter and measurement.value and measurement.series in STEPS):
-        return None
-    params = {**case.params, case.benchmark.cards_parameter: 1}
-    alone = (each for other, found in measured if other.params == params for each in found)
-    seconds = next((each.value for each in alone if each.benchmark == measurement.benchmark), None)
-    return seconds and seconds / measurement.value
-
-
-def _is_from_the_cache(measurement: Measurement) -> bool:
-    return CARD in measurement.facts and (measurement.share_of_peak("bytes") or 0) > BEYOND_THE_MEMORY
 
 
 def _rows(
@@ -179,9 +89,9 @@ def _rows(
                 "queueing": _share(timed.queueing),
                 "GFLOP/s": _rate(timed, "flops"),
                 "GB/s": _rate(timed, "bytes"),
-                "× floor": _scaled(_over_floor(case, timed, floors), 1),
-                "speed-up": _scaled(_speedup(case, timed, its_benchmark), 1),
-                case.benchmark.beyond_floor: _share(_beyond_floor(case, timed, floors)),
+                "× floor": _scaled(over_floor(case, timed, floors), 1),
+                "speed-up": _scaled(speedup(case, timed, its_benchmark), 1),
+                case.benchmark.beyond_floor: _share(beyond_floor(case, timed, floors)),
                 "SM MHz": _clock(timed),
             }
         if step == case.benchmark.main_step:
@@ -191,12 +101,15 @@ def _rows(
             label = ""
 
 
-def _row_of_one_series(case: Case, measurements: Sequence[Measurement]) -> dict[str, str]:
+def _names(case: Case) -> dict[str, str]:
+    return {"benchmark": case.benchmark.name, "case": case.label if case.params else ", ".join(case.reprs or ())}
+
+
+def row_of_one_series(case: Case, measurements: Sequence[Measurement], value: str = "value") -> dict[str, str]:
+    """Give the numbers of a case that has one main series. `value` is the heading of that."""
     main, *further = measurements
     return {
-        "benchmark": case.benchmark.name,
-        "case": case.label if case.params else "",
-        "value": _value(main),
+        value: _value(main),
         "spread": _spread(main),
         "SM MHz": _clock(main),
         **_further_columns(further),
@@ -231,11 +144,10 @@ def _spread(measurement: Measurement) -> str:
 def _value(measurement: Measurement) -> str:
     if measurement.value is None:
         return measurement.status
-    return (
-        readable(measurement.value, measurement.unit)
-        + ("*" if measurement.note else "")
-        + ("!" if measurement.warnings else "")
-    )
+    marks = ("*" if measurement.note else "") + ("!" if measurement.warnings else "")
+    earlier = measurement.replaces.value if measurement.replaces else None
+    was = "" if earlier is None else f" (was {readable(earlier, measurement.unit)})"
+    return readable(measurement.value, measurement.unit) + marks + was
 
 
 def _scaled(value: float | None, unit: float) -> str:
@@ -258,6 +170,8 @@ def _legend(measured: Measured) -> Iterator[str]:
         yield "capped: the card's power cap set its clock, as is normal under a heavy load."
     if any(each.facts.get("cache") for each in timed):
         yield "The card's L2 cache was overwritten before each step."
+    if changes := sorted({c for each in timed if each.replaces for c in differences(each.replaces.facts, each.facts)}):
+        yield f"was: this commit under earlier conditions ({'; '.join(changes)}). See `mxbench show --against earlier`."
     for what, unit, job in (
         ("flops", "GFLOP/s", "product of the same dtype"),
         ("bytes", "GB/s", "copy, which no cache holds"),
@@ -281,7 +195,7 @@ def _notes(measured: Measured) -> Iterator[str]:
                 if measurement.note:
                     yield f"* {measurement.note}"
                 yield from (f"! {warning}" for warning in measurement.warnings)
-                if _is_from_the_cache(measurement):
+                if is_from_the_cache(measurement):
                     yield f"{case}: {_scaled(measurement.rate('bytes'), 1e9)} GB/s is {FROM_THE_CACHE}."
             elif _is_of_the_case(case, measurement):
                 yield f"n/a: {case.benchmark.name}: {measurement.note}"

@@ -18,9 +18,11 @@ from ..subject.project import Project
 from . import options
 from .hardware import add_slurm, chosen_executor
 from .output import print_json
-from .results_view import exit_status, outcomes_json, print_outcome
+from .results_json import outcomes_json
+from .results_view import exit_status
+from .run_tables import RunTables, say_where_stored
 
-NOT_WITH_DEBUG = ("json", "skip_existing", "timeout", "max_time", "machine", "slurm")
+NOT_WITH_DEBUG = ("json", "skip_existing", "timeout", "max_time", "machine", "slurm", "set_commit_hash")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--skip-existing", action="store_true", help="go on from an interrupted run")
     parser.add_argument("--quick", action="store_true", help="one process a case; nothing is stored")
     parser.add_argument("--working-tree", action="store_true", help="include uncommitted changes; nothing is stored")
+    parser.add_argument(
+        "--set-commit-hash", metavar="COMMIT", help="store under this commit what an existing interpreter has installed"
+    )
     parser.add_argument("--debug", action="store_true", help="run one case once, where breakpoint() and print work")
     add_slurm(parser)
     options.add_json(parser)
@@ -49,7 +54,8 @@ def main(arguments: argparse.Namespace) -> int:
     mxnet = options.chosen_mxnet(arguments)
     placements = place_environments(project, partial(chosen_executor, project, arguments), mxnet)
     selections = [options.selection(arguments, placement.executor.device) for placement in placements]
-    revisions = _revisions(project, arguments, has_commits=placements[0].environments[0].has_commits)
+    has_commits = placements[0].environments[0].has_commits
+    revisions = _revisions(project, arguments, has_commits)
     is_one_of_several = len(revisions) * sum(len(placement.environments) for placement in placements) > 1
     how = Options(
         QUICK if arguments.quick else Plan(),
@@ -57,16 +63,17 @@ def main(arguments: argparse.Namespace) -> int:
         skip=(OK, NOT_AVAILABLE) if arguments.skip_existing else (),
         timeout=arguments.timeout,
         deadline=deadline,
+        claimed=_claimed(project, arguments, has_commits),
     )
     outcomes: list[Outcome] = []
     for placement, selection in zip(placements, selections, strict=True):
         with Run(project, placement, how) as run:
             run.choose(revisions, selection)
+            tables = None if arguments.json else RunTables(run.jobs, titled=is_one_of_several)
             try:
-                for outcome in run.measure_each(revisions):
+                for outcome in run.measure_each(revisions, tables.print_finished if tables else None):
                     outcomes.append(outcome)
-                    if not arguments.json:
-                        print_outcome(outcome, titled=is_one_of_several)
+                    (tables.print_the_rest if tables else say_where_stored)(outcome)
             except KeyboardInterrupt:
                 if how.stores and revisions[0]:
                     console.say("Finished cases are stored. Run again with --skip-existing to go on.")
@@ -94,6 +101,27 @@ def _debug(project: Project, arguments: argparse.Namespace) -> int:
                 raise UserError(f"--debug runs one commit, and the range holds {len(revisions)}. Name one as COMMIT^!")
             statuses.append(debug(executor, environment, revisions[0], options.selection(arguments, executor.device)))
     return max(statuses)
+
+
+def _claimed(project: Project, arguments: argparse.Namespace, has_commits: bool) -> Revision | None:
+    """Give the commit that an existing interpreter holds, on the user's word."""
+    is_never_stored = arguments.quick or arguments.set or arguments.working_tree
+    if not arguments.set_commit_hash:
+        if not (has_commits or is_never_stored):
+            console.say(
+                "Only you know which commit this interpreter holds. To store its results, pass --set-commit-hash HEAD."
+            )
+        return None
+    if has_commits or is_never_stored:
+        raise UserError(
+            "--set-commit-hash is for storing the results of an interpreter that already has the subject. It does not "
+            "go with an environment that mxbench builds, nor with --quick, --set or --working-tree."
+        )
+    if changed := project.uncommitted():
+        console.warn(
+            f"The working tree has uncommitted changes, such as {changed[0]}, which the interpreter may import."
+        )
+    return project.revision(arguments.set_commit_hash)
 
 
 def _revisions(project: Project, arguments: argparse.Namespace, has_commits: bool) -> list[Revision | None]:

@@ -18,7 +18,8 @@ from ..selftest.fitting import KnownWorkload
 from ..subject.project import Project
 from . import options
 from .output import print_json, print_lines, print_table
-from .results_view import machine_json, measured_on
+from .results_json import machine_json
+from .results_view import measured_on
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

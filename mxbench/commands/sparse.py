@@ -27,7 +27,8 @@ from ..worker import train_sparse
 from . import options
 from .output import print_json, print_lines, print_table
 from .output_files import OutputFile
-from .results_view import machine_json, measured_on
+from .results_json import machine_json
+from .results_view import measured_on
 
 PHASES = ("read", "pull", "compute", "update")
 STORE_ON_THE_CPU = "The store selects and updates the weight's rows on the CPU, and not on the card."

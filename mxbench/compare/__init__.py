@@ -1,1 +1,1 @@
-"""A paired comparison with a verdict. docs/gate.md gives the method and its measured error rates."""
+"""A paired comparison with a verdict. docs/method.md has the method, and docs/figures.md its error rates."""

@@ -38,23 +38,43 @@ from .verdict import REGRESSED
 MOST_AT_ONCE = 15  # commits
 
 
+def with_further_heads(executor: Executor, launchers: Launchers) -> tuple[Launcher, list[Launcher]]:
+    """Give the base's launcher, and one for each of the commits that the executor can try at once."""
+    base, head = launchers
+    if not head.environment.installs:
+        return base, [head] * min(*executor.widths.values(), MOST_AT_ONCE)
+    at_once = min(*executor.widths.values(), executor.builds_at_once - 1)
+    further = (head.environment.further(number) for number in range(2, at_once + 1))
+    return base, [head, *(executor.launcher(environment, timeout=head.timeout) for environment in further)]
+
+
+def narrowed(jobs: Sequence[Sequence[Job]], rows: Sequence[Comparison]) -> list[list[Job]]:
+    """Keep the series of each environment's jobs that these rows are of."""
+
+    def narrow(job: Job) -> Job:
+        case = job.case
+        names = {row.benchmark for row in rows if (row.suite, row.case) == (case.benchmark.name, case.label)}
+        return job.narrowed([s for s in (*job.series, *case.benchmark.unasked_series) if case.metric(s).name in names])
+
+    return [[job for job in map(narrow, its_jobs) if job.series] for its_jobs in jobs]
+
+
 class Bisection:
-    """It begins by holding the range's end against the good commit. `jobs` has a list for each pair of launchers."""
+    """It begins by holding the range's end against the good commit. For each environment, `launchers` has what
+    `with_further_heads` gives, and `jobs` has a list."""
 
     def __init__(
         self,
         project: Project,
         executor: Executor,
-        launchers: Sequence[Launchers],
+        launchers: Sequence[tuple[Launcher, Sequence[Launcher]]],
         good: Revision,
         bad: Revision,
         jobs: Sequence[Sequence[Job]],
         rules: Rules,
     ) -> None:
         self._project, self._executor, self._good, self._rules = project, executor, good, rules
-        most = executor.builds_at_once - 1 if launchers[0][1].environment.installs else MOST_AT_ONCE
-        self.at_once = min(*executor.widths.values(), most)  # the commits that it can try at a time
-        self._launchers = [(base, self._heads(head)) for base, head in launchers]
+        self._launchers, self.at_once = launchers, len(launchers[0][1])
         conditions = [(base.environment.name, describe_settings(base.environ, base.device)) for base, _ in launchers]
         cases = [(str(job.case), job.case.benchmark.version, job.series) for its_jobs in jobs for job in its_jobs]
         search_id = repr((good.commit, bad.commit, rules, executor.device, list(executor.widths), conditions, cases))
@@ -66,21 +86,9 @@ class Bisection:
             if isinstance(rows, BuildFailed):
                 raise rows
             self.journal.add(bad.commit, Tried(SLOW if any(r.verdict == REGRESSED for r in rows) else NOT_SLOW, rows))
-        self.regressed, self.slow_from = worst_regressions(self.journal.entries[bad.commit].cases, rules.threshold)
-        self._jobs = [[narrowed for job in its_jobs if (narrowed := self._narrowed(job)).series] for its_jobs in jobs]
-
-    def _heads(self, head: Launcher) -> list[Launcher]:
-        """Give a launcher for each commit that is tried at once."""
-        if not head.environment.installs:
-            return [head] * self.at_once
-        further = (head.environment.further(number) for number in range(2, self.at_once + 1))
-        return [head, *(self._executor.launcher(environment, timeout=head.timeout) for environment in further)]
-
-    def _narrowed(self, job: Job) -> Job:
-        """Keep a job's series that have regressed."""
-        case = job.case
-        names = {row.benchmark for row in self.regressed if (row.suite, row.case) == (case.benchmark.name, case.label)}
-        return job.narrowed([s for s in (*job.series, *case.benchmark.unasked_series) if case.metric(s).name in names])
+        self.at_the_end = self.journal.entries[bad.commit].cases
+        self.regressed, self.slow_from = worst_regressions(self.at_the_end, rules.threshold)
+        self._jobs = narrowed(jobs, self.regressed)
 
     def judge(self, commits: Sequence[str]) -> list[str]:
         new = [self._project.revision(commit) for commit in commits if commit not in self.journal.entries]

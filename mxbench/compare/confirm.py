@@ -24,6 +24,7 @@ from .sharing_out import compare_each, with_sides
 from .stopping import Rules
 from .storing import check_storable, store_verdicts
 from .suspects import Suspect, find_suspects
+from .team_rules import with_team_rules
 
 
 class NotJudged(Exception):
@@ -90,6 +91,7 @@ def suspected_jobs(
             selection.size,
             selection.patterns,
             strict=True,
+            excluded=selection.excluded,
         )
     names = {name.partition(".")[0] for suspect in suspects for name, _, _ in suspect.series}
     benchmarks = find_benchmarks_and_cases(executor, replace(selection, patterns=list(names)), (launcher, revisions))
@@ -98,7 +100,7 @@ def suspected_jobs(
         for benchmark in benchmarks
         if benchmark.name in names and benchmark.small and not asks_for("", benchmark)
     ]
-    return select(benchmarks, selection.size, ["", *on_request], strict=True)
+    return select(benchmarks, selection.size, ["", *on_request], strict=True, excluded=selection.excluded)
 
 
 def gate_and_store(
@@ -125,10 +127,10 @@ def gate_and_store(
     for now in with_sides(executor, sides, jobs, partial(_settings, jobs)):
         if suspect.settings not in (now, ""):
             raise NotJudged(f"it was measured with {suspect.settings}, and this run has {now}. Set the same variables")
-    (findings,) = compare_each(executor, [sides], jobs, rules)
+    (findings,) = compare_each(executor, [sides], jobs, with_team_rules(project, rules, base, head))
     if not findings.cases:
         raise NotJudged(findings.skipped[0].note)
-    store_verdicts(project, executor.machine, base, head, findings.cases, round(100 * rules.threshold, 9))
+    store_verdicts(project, executor.machine, base, head, findings.cases)
     if base != wanted:
         findings.warnings.append(f"{head.commit[:8]} is held against {base.commit[:8]}: its parent does not build.")
     if suspect.since != base.commit and any(row.verdict == UNCHANGED for row in findings.cases):

@@ -12,6 +12,7 @@ from ..core.direction import DECLARE
 from ..core.measurement import CARD, FAILED, NOT_AVAILABLE, settings_of
 from ..core.metric import GPU_MEMORY, GPU_TIME
 from ..core.reason import Reason
+from ..core.units import percent
 from ..sampling.target import Target
 from ..sampling.tracing import check_against_the_step
 from ..sampling.workers import Fault
@@ -20,7 +21,7 @@ from .jobs import judged_series
 from .memory import MemoryPairs
 from .outputs import MISMATCH, NOT_COMPARABLE
 from .paired_case import PairedCase
-from .results import NEW, Comparison, Explanation, Findings, Ratio, Unjudged
+from .results import NEW, NOT_JUDGED, Comparison, Explanation, Findings, Ratio, Unjudged
 from .stopping import Rules
 from .verdict import INCONCLUSIVE, REGRESSED, Doubt, Estimate
 
@@ -113,15 +114,22 @@ def _comparison(
     """Make a row from an estimate, and each side's value in each pair."""
     base, head = (statistics.median(side) if side else None for side in values)
     ratio, low, high = (None if math.isnan(each) else each for each in (estimate.ratio, estimate.low, estimate.high))
+    limit, verdict = paired.limit(series), FAILED if paired.outputs.status == MISMATCH else estimate.verdict
+    is_beyond = limit.accepted and verdict == REGRESSED and not estimate.is_accepted
     notes = [
         note,
+        f"that is more than the {percent(limit.accepted.up_to)} that is accepted"
+        if limit.accepted and is_beyond
+        else "",
         *(f"{name} differs between the sides" for name in paired.differing_data[:MOST_FILES_NAMED]),
         DOUBTS[estimate.doubt] if estimate.doubt else "",
         paired.outputs.note,
     ]
     return Comparison(
         **_row_of(paired, series),
-        verdict=FAILED if paired.outputs.status == MISMATCH else estimate.verdict,
+        verdict=verdict if limit.is_judged or verdict == FAILED else NOT_JUDGED,
+        threshold=round(100 * limit.threshold, 9),
+        accepted=limit.accepted if estimate.is_accepted and verdict != FAILED else None,
         ratio=ratio,
         low=low,
         high=high,
@@ -178,7 +186,9 @@ def _judge_step(paired: PairedCase, step: str) -> Comparison:
 
 def _doubted(estimate: Estimate, doubt: Doubt | None) -> Estimate:
     """Withhold any verdict but a regression, since work that was left out could only add to that."""
-    return replace(estimate, verdict=INCONCLUSIVE, doubt=doubt) if doubt and estimate.verdict != REGRESSED else estimate
+    if not doubt or (estimate.verdict == REGRESSED and not estimate.is_accepted):
+        return estimate
+    return replace(estimate, verdict=INCONCLUSIVE, doubt=doubt, is_accepted=False)
 
 
 def _doubt(paired: PairedCase, step: str) -> Doubt | None:
@@ -216,7 +226,7 @@ def _judge_memory(paired: PairedCase, pairs: MemoryPairs, rules: Rules) -> Compa
         return _without_numbers(paired, series, FAILED, f"head: {head.leak}")
     notes = {peak.note for peak in (*pairs.base, *pairs.head)}
     notes |= {f"{side}: {peak.leak}" for side, peak in (("base", base), ("head", head)) if peak.leak}
-    estimate, *values = pairs.judge(rules.threshold)
+    estimate, *values = pairs.judge()
     return _comparison(paired, series, _doubted(estimate, paired.doubt), values, "; ".join(sorted(filter(None, notes))))
 
 

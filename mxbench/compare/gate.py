@@ -69,7 +69,7 @@ class _Gate:
         for paired in cases:
             series = [each for each in paired.memory_series if each not in (*paired.lacking, *paired.memory)]
             if paired.is_examined and not paired.fault and not self._rules.deadline.has_passed:
-                paired.memory |= measure_memory(paired.sides, paired.case, series, self._rules.threshold)
+                paired.memory |= measure_memory(paired.sides, paired.case, {s: paired.limit(s) for s in series})
 
     def _explain(self, cases: Sequence[PairedCase]) -> None:
         """Explain the regressions so far. It follows each batch, so that undecided cases do not use up its time."""

@@ -11,7 +11,7 @@ from ..machine.device import Device
 from ..sampling.launcher import Launcher
 from ..selection.discovery import find_benchmarks
 from ..selection.jobs import Selection, apply_settings, find_benchmarks_and_cases
-from ..selection.patterns import matching, select
+from ..selection.patterns import matching, select, without
 from .setup import Launchers, Wanted
 
 
@@ -26,17 +26,20 @@ def judged_jobs(
 
     listed = [_list_both(executor, pair, base, head, selection) for pair in launchers]
     everywhere = [benchmark for in_base, in_head in listed for benchmark in (*in_head, *in_base)]
-    select(everywhere, selection.size, selection.patterns, strict=True)  # which refuses a pattern that matches nothing
+    # This refuses a pattern that matches nothing.
+    select(everywhere, selection.size, selection.patterns, strict=True, excluded=selection.excluded)
     for pattern in selection.patterns:
         if not any(map(is_judged, matching(everywhere, selection.size, [pattern]))):
             judged = "warm steps, GPU time and memory" if on_cards else "warm steps and host memory"
             raise UserError(f"The gate judges {judged} here, and {pattern!r} matches none of them.")
     found = []
     for (_, launcher), (in_base, in_head) in zip(launchers, listed, strict=True):
-        jobs = _merge(in_base, in_head, selection)
+        jobs = without(_merge(in_base, in_head, selection), selection.excluded)
         if selection.settings:
             jobs = _with_settings(executor, launcher, [*in_base, *in_head], jobs, selection)
         found.append(list(filter(is_judged, jobs)))
+    if selection.excluded and not any(found):
+        raise UserError("--exclude leaves out all that the gate could judge.")
     return found
 
 

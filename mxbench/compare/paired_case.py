@@ -21,7 +21,7 @@ from .memory import HOST_NOISE_BYTES, MemoryPairs
 from .outputs import MATCH, NOT_CHECKED, Outputs, compare_outputs
 from .pairs import Turns, alternate, take_turns
 from .results import Explanation
-from .stopping import PairedTest, Rules
+from .stopping import Limit, PairedTest, Rules
 from .verdict import Doubt, Pair
 
 R = TypeVar("R")
@@ -66,9 +66,12 @@ class PairedCase:
             job.case.metric(benchmark.main_step).direction,
         )
         self.test = PairedTest(
-            str(job.case), self.timed_series, self.run_pair, rules, shares, direction, self._end_pair
+            str(job.case), self.timed_series, self.run_pair, rules, shares, direction, self._end_pair, self.limit
         )
         self.test.wants_a_fresh_process = "cold_start" in benchmark.series
+
+    def limit(self, series: str) -> Limit:
+        return self._rules.limit(self.job.case, series)
 
     @property
     def facts(self) -> Mapping[str, str]:
@@ -108,7 +111,7 @@ class PairedCase:
             return False
         base, head = (statistics.median(turns.runs[side].host_bytes[1] for turns in self.pairs) for side in (0, 1))
         growth = statistics.median_low(turns.runs[1].host_growth - turns.runs[0].host_growth for turns in self.pairs)
-        return head - base > max(HOST_NOISE_BYTES, self._rules.threshold * base) or growth >= GROWTH_BYTES
+        return head - base > max(HOST_NOISE_BYTES, self.limit(HOST_MEMORY).threshold * base) or growth >= GROWTH_BYTES
 
     def turns_of(self, series: str) -> list[Turns]:
         return [turns for turns in (*self.pairs, *self.traces) if turns.has(series)]
@@ -226,7 +229,7 @@ class PairedCase:
             is_together = self.case.benchmark.is_timed and not self.why_alternate
             if not is_together or fault.reason == Reason.TIMEOUT:  # a hang is not waited for twice
                 raise
-            if fault.reason not in WHY_ALTERNATE and not _fails(lambda: self._sharing(take_turns)):
+            if not fault.reason.is_lack_of_room and not _fails(lambda: self._sharing(take_turns)):
                 raise
             self.why_alternate = WHY_ALTERNATE.get(fault.reason, FAIL_TOGETHER)
         return self._sharing(take_turns)

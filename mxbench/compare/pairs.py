@@ -69,9 +69,9 @@ class Turns:
         across = zip(ours[1:], theirs, strict=False) if we_lead else zip(ours, theirs[1:], strict=False)
         return statistics.median(_log_ratio(a, b) for a, b in (*zip(ours, theirs, strict=True), *across))
 
-    def pair(self, step: str) -> Pair:
-        total = _log_ratio(self.sample(step, 1).mean, self.sample(step, 0).mean)
-        return Pair(self.log_ratio(step), total, self.is_pinned)
+    def pair(self, step: str, of: int = 1, over: int = 0) -> Pair:
+        total = _log_ratio(self.sample(step, of).mean, self.sample(step, over).mean)
+        return Pair(self.log_ratio(step, of, over), total, self.is_pinned)
 
     @property
     def saw_a_stall(self) -> bool:

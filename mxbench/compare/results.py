@@ -9,12 +9,16 @@ from typing import Any
 
 from ..core.benchmark import Job
 from ..core.direction import Direction
-from ..core.measurement import NOT_AVAILABLE
-from ..store.verdicts import Rise, Verdict
+from ..core.measurement import FAILED, NOT_AVAILABLE
+from ..history.accepted import Accepted
+from ..store.verdicts import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED, Rise, Verdict
 from .outputs import NOT_CHECKED
 from .verdict import Doubt
 
 NEW = "new"  # the verdict on a skipped case that only the head can run
+NOT_JUDGED = "not judged"  # the verdict on a series that is only reported
+ACCEPTED = "accepted"  # the outcome of a row that is within an accepted slowdown
+WORST_FIRST = (FAILED, REGRESSED, INCONCLUSIVE, ACCEPTED, IMPROVED, UNCHANGED, NOT_JUDGED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,7 @@ class Explanation:
     operators: Sequence[Rise] = ()
     layers: Sequence[Rise] = ()
     kernels: Sequence[Rise] = ()
+    functions: Sequence[Rise] = ()
     no_kernels: str | None = None  # why they are not known, on a card
     differences: Sequence[str] = ()  # between the sides' facts
     no_profile: str | None = None  # why there is none, where one was asked for
@@ -62,6 +67,8 @@ class Comparison(Explanation, Ratio):
     """The verdict on one series of one case."""
 
     verdict: str
+    threshold: float | None = None  # in percent
+    accepted: Accepted | None = None  # what it is surely within
     low: float | None = None
     high: float | None = None
     doubt: Doubt | None = None
@@ -80,6 +87,10 @@ class Comparison(Explanation, Ratio):
 
     def explained(self, explanation: Explanation) -> "Comparison":
         return replace(self, **vars(explanation))
+
+    @property
+    def outcome(self) -> str:
+        return ACCEPTED if self.accepted else self.verdict
 
     @property
     def costs(self) -> tuple[float, float, float] | None:
@@ -110,6 +121,7 @@ class Findings:
     skipped: list[Unjudged] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)  # between the sides' facts
+    is_paired: bool = True  # False where stored results are compared
 
     def extend(self, other: "Findings") -> None:
         self.cases += other.cases
@@ -151,3 +163,5 @@ class GateResult(Findings):
     threshold: float  # in percent
     budget: float | None = None
     date: str | None = None  # when it ended, in ISO 8601
+    rule_changes: Sequence[str] = ()  # how the thresholds and the accepted slowdowns differ from the base's
+    excluded: Sequence[str] = ()  # the patterns of --exclude

@@ -13,10 +13,12 @@ from ..executors.slot import Slot
 from ..executors.tasks import Done, Effort, Task, deal_out
 from ..sampling.scheduler import grouped
 from ..sampling.target import Sides
+from ..subject.git import Revision
 from .findings import undone
 from .gate import CASES_IN_A_BATCH, compare
 from .jobs import count_steps
 from .results import Findings
+from .setup import Launchers, build_sides
 from .stopping import Rules
 
 R = TypeVar("R")
@@ -53,6 +55,21 @@ def compare_each(executor: Executor, contests: Sequence[Sides], jobs: Sequence[J
         findings[number].extend(found.marked(machine=machine))
     for each in findings:
         each.sort_as(jobs)
+    return findings
+
+
+def compare_in_each_environment(
+    executor: Executor,
+    launchers: Sequence[Launchers],
+    base: Revision | None,
+    head: Revision | None,
+    jobs: Sequence[Sequence[Job]],
+    rules: Rules,
+) -> Findings:
+    """Build and gate two revisions with each pair of launchers. All share one risk of a false alarm."""
+    rules, findings = replace(rules, steps_in_all=sum(count_steps(each, executor.device) for each in jobs)), Findings()
+    for pair, its_jobs in zip(launchers, jobs, strict=True):
+        findings.extend(*compare_each(executor, [build_sides(pair, base, head)], its_jobs, rules))
     return findings
 
 

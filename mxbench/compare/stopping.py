@@ -6,22 +6,28 @@ what the others left.
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from ..core.benchmark import Case
 from ..core.deadline import Deadline
 from ..core.direction import Direction
 from ..core.metric import GPU_TIME
+from ..history.accepted import Accepted
+from ..history.settings import names_of, threshold_of
 from ..sampling.scheduler import Experiment, StoppingRule
 from .verdict import (
     FEWEST_PAIRS,
     FEWEST_TO_PASS,
+    REGRESSED,
     Doubt,
     Estimate,
     Pair,
     is_on_course_to_pass,
+    judge_against_accepted,
     judge_step,
 )
 
+UNJUDGED_FROM = 10.0  # a series with such a threshold, 1000%, is only reported
 PAIRS_IN_A_BUDGET = 20  # by default, where the steps are too long for the plain budget to hold as many
 LARGEST_BUDGET_SECONDS = 300.0
 MOST_BUDGETS = 4  # that one case may take, with what the others left
@@ -33,8 +39,25 @@ RunPair = Callable[[Sequence[str]], Mapping[str, Pair] | None]
 
 
 @dataclass(frozen=True)
-class Rules:
+class Limit:
+    """How much worse one series may get."""
+
     threshold: float  # a fraction
+    accepted: Accepted | None = None
+
+    @property
+    def is_judged(self) -> bool:
+        return self.threshold < UNJUDGED_FROM
+
+    @property
+    def in_all(self) -> float:
+        """Give the threshold with the accepted slowdown in it."""
+        return self.accepted.up_to * (1 + self.threshold) - 1 if self.accepted else self.threshold
+
+
+@dataclass(frozen=True)
+class Rules:
+    threshold: float  # a fraction, for the series that none of `thresholds` matches
     budget: float  # seconds for each step of each case
     allow_missing: bool = False
     compares_outputs: bool = True
@@ -44,6 +67,14 @@ class Rules:
     gates_to_follow: float = field(default=0, repr=False)  # in multiples of this one's size, for the estimate
     # How many steps share the risk of a false alarm, where this gate judges only a part of them.
     steps_in_all: int = field(default=1, repr=False)
+    thresholds: Mapping[str, float] = field(default_factory=dict)  # asv's `regressions_thresholds`
+    branches: Sequence[str] = ()  # which those may name
+    accepted: Mapping[tuple[str, str], Accepted] = field(default_factory=dict)  # by benchmark and case
+    pairs_to_regress: int = 0  # at the least, while the budget lasts
+
+    def limit(self, case: Case, series: str) -> Limit:
+        names = names_of(case.metric(series).name, case.params, case.reprs, self.branches)
+        return Limit(threshold_of(self.thresholds, names, self.threshold), self.accepted.get(case.key(series)))
 
     def budget_for(self, steps: int, pair_seconds: float) -> float:
         grown = min(PAIRS_IN_A_BUDGET * pair_seconds, LARGEST_BUDGET_SECONDS * steps) if self.budget_grows else 0
@@ -62,8 +93,11 @@ class PairedTest(Experiment):
         shares: Hashable = None,
         direction: Direction = "lower",
         end_pair: Callable[[], Mapping[str, Pair]] = dict,
+        limit: Callable[[str], Limit] | None = None,
     ) -> None:
-        """`end_pair` gives the ratios that a pair can have only at the end of its round."""
+        """`end_pair` gives the ratios that a pair can have only at the end of its round. `limit` gives a step's, which
+        by default is the rules' threshold."""
+        self._limit_of = limit or (lambda _: Limit(rules.threshold))
         super().__init__(label, shares)
         self._end_pair, self.wants_a_fresh_process = end_pair, False
         self.steps, self._run_pair, self._rules, self._direction = steps, run_pair, rules, direction
@@ -115,9 +149,10 @@ class PairedTest(Experiment):
                 continue
             self._lacking_only_pairs.discard(step)
             if estimate.is_final:
-                self.estimates[step] = estimate
+                if estimate.verdict != REGRESSED or len(self._pairs[step]) >= self._rules.pairs_to_regress:
+                    self.estimates[step] = estimate
             elif estimate.doubt == Doubt.TOO_FEW_PAIRS or is_on_course_to_pass(
-                self._pairs[step], self._threshold(step)
+                self._pairs[step], self._limit(step).in_all
             ):
                 self._lacking_only_pairs.add(step)
 
@@ -129,10 +164,14 @@ class PairedTest(Experiment):
 
     def _judge(self, step: str, last: bool = False) -> Estimate | None:
         direction = "lower" if step == GPU_TIME else self._direction
-        return judge_step(self._pairs[step], self._threshold(step), self._rules.steps_in_all, last, direction)
+        pairs, limit, cases = self._pairs[step], self._limit(step), self._rules.steps_in_all
+        if limit.accepted:
+            return judge_against_accepted(pairs, limit.accepted, limit.threshold, cases, last, direction)
+        return judge_step(pairs, limit.threshold, cases, last, direction)
 
-    def _threshold(self, step: str) -> float:
-        return max(self._rules.threshold, self.resolutions.get(step, 0))
+    def _limit(self, step: str) -> Limit:
+        limit = self._limit_of(step)
+        return replace(limit, threshold=max(limit.threshold, self.resolutions.get(step, 0)))
 
 
 class SequentialTest(StoppingRule[PairedTest]):

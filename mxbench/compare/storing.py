@@ -2,18 +2,19 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..core import console
 from ..core.measurement import FAILED
 from ..machine.locks import hold_results
-from ..profile.view import largest_changes
+from ..profile.view import HEADINGS, largest_changes
 from ..store import ancestry, folder, verdicts
 from ..store.files import Damaged
 from ..store.shape import LAST_DATE
 from ..store.verdicts import Verdict
 from ..subject.git import Revision
 from ..subject.project import Project
-from .results import Comparison
+from .results import NOT_JUDGED, Comparison
 from .verdict import OF_THE_WORK
 
 AS_THEY_ARE = (
@@ -39,10 +40,9 @@ def store_verdicts(
     base: Revision,
     head: Revision,
     rows: Sequence[Comparison],
-    threshold: float,
 ) -> None:
-    """Store the rows that say something of speed on this machine. One that failed, had no time, or whose sides may
-    have done different work does not."""
+    """Store the rows that say something of speed on this machine. One that failed, was not judged or had no time, or
+    whose sides may have done different work, does not."""
     parent = project.versioned().parent(head.commit)
     found = [
         Verdict(
@@ -52,16 +52,13 @@ def store_verdicts(
             base_commit=base.commit,
             base_is_parent=base.commit == parent,
             case=row.stored_case,
-            threshold=threshold,
+            threshold=row.threshold or 0,
             settings=row.settings,
             note=row.note or "",
-            operators=largest_changes(row.operators),
-            layers=largest_changes(row.layers),
-            kernels=largest_changes(row.kernels),
-            **{key: getattr(row, key) for key in AS_THEY_ARE},
+            **_taken_over(row),
         )
         for row in rows
-        if row.verdict != FAILED and row.pairs and row.doubt not in OF_THE_WORK
+        if row.verdict not in (FAILED, NOT_JUDGED) and row.pairs and row.doubt not in OF_THE_WORK
         if row.machine == machine["machine"]
     ]
     with hold_results(project.cache):
@@ -69,6 +66,11 @@ def store_verdicts(
         if stored_in:
             ancestry.store(stored_in.parent, ancestry.chains_of(project), project.repository)
     console.say(f"Stored in {stored_in}." if stored_in else "Nothing was stored.")
+
+
+def _taken_over(row: Comparison) -> dict[str, Any]:
+    rises = {kind: largest_changes(getattr(row, kind)) for kind in HEADINGS}
+    return {**{key: getattr(row, key) for key in AS_THEY_ARE}, **rises}
 
 
 def check_folder(project: Project, machine: Mapping[str, str]) -> None:

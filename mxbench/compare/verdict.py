@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..core.direction import Direction
+from ..history.accepted import Accepted
 from ..store.verdicts import IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
 from .student import critical_value
 
@@ -62,11 +63,12 @@ class Estimate:
     verdict: str
     of_total: bool = False  # the ratio is that of the total times, and not of the typical steps
     doubt: Doubt | None = None
+    is_accepted: bool = False  # it is surely within an accepted slowdown
 
     @property
     def is_final(self) -> bool:
         """Tell whether further pairs would add nothing."""
-        return self.verdict != INCONCLUSIVE or self.doubt not in FOR_MORE_PAIRS
+        return self.is_accepted or self.verdict != INCONCLUSIVE or self.doubt not in FOR_MORE_PAIRS
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,28 @@ def judge_step(
     if direction == "unknown" and found.verdict in (REGRESSED, IMPROVED):
         return replace(found, verdict=INCONCLUSIVE, doubt=Doubt.NO_DIRECTION)
     return found
+
+
+def judge_against_accepted(
+    pairs: Sequence[Pair], accepted: Accepted, threshold: float, cases: int, last: bool, direction: Direction
+) -> Estimate | None:
+    """Give the verdict on a step that has an accepted slowdown. It is regressed only once it is surely within that, or
+    surely beyond it."""
+    plain = judge_step(pairs, threshold, cases, last, direction)
+    if not plain or plain.verdict in (UNCHANGED, IMPROVED):
+        return plain
+    # Without the part of the slowdown that is accepted, what is left is small, and so is its allowance for pinning.
+    sign = -1 if direction == "higher" else 1
+    covered = min(max(plain.ratio**sign, 1), accepted.ratio)
+    shift = sign * math.log(covered)
+    shifted = [Pair(pair.typical - shift, pair.total - shift, pair.is_pinned) for pair in pairs]
+    rest = judge_step(shifted, accepted.up_to * (1 + threshold) / covered - 1, cases, last, direction)
+    assert rest
+    if rest.verdict == REGRESSED:
+        return replace(plain, verdict=REGRESSED, doubt=None)
+    if rest.verdict != INCONCLUSIVE:
+        return replace(plain, doubt=None, is_accepted=True)
+    return replace(plain, verdict=INCONCLUSIVE, doubt=rest.doubt)
 
 
 def is_on_course_to_pass(pairs: Sequence[Pair], threshold: float) -> bool:

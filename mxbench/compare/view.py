@@ -1,25 +1,20 @@
-"""A gate's result in words, for the terminal and for Markdown."""
+"""A gate's result in words, for the terminal, Markdown and the dashboard."""
 
 import collections
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ..core.measurement import FAILED
 from ..core.metric import GPU_MEMORY
-from ..core.privacy import printable
 from ..core.units import readable
 from ..profile.view import HEADINGS, NO_KERNELS, NOT_THE_MEASURED, Table, rises
 from ..store.private_values import shown_name, shown_note
 from ..subject.public_names import shown_environment
 from .outputs import MATCH
-from .results import NEW, Comparison, Findings, GateResult, Ratio, Row
-from .verdict import FOR_MORE_PAIRS, IMPROVED, INCONCLUSIVE, REGRESSED, UNCHANGED
+from .results import NEW, NOT_JUDGED, WORST_FIRST, Comparison, Findings, GateResult, Ratio, Row
+from .verdict import FOR_MORE_PAIRS, INCONCLUSIVE
 
-WORST_FIRST = (FAILED, REGRESSED, INCONCLUSIVE, IMPROVED, UNCHANGED)
 TEXT_COLUMNS = ("benchmark", "case", "verdict", *HEADINGS.values())
-NUMBER_OR_WORD = re.compile(r"([-+]?[\d,.]+(e[-+]\d+)?|[A-Za-zµ]+)?")  # anything else in a unit could be markup
 NOT_THE_JUDGED = NOT_THE_MEASURED.format("judged")
 NO_OUTPUTS = (
     "Only speed and memory are judged: the outputs of ordinary asv benchmarks could not be compared, since they return "
@@ -29,6 +24,7 @@ OVER_THE_CONTEXT = (
     "GPU memory is shown as its rise over a bare context, which is at least one page of 2 MiB, with autotuning off. "
     "Each card is judged, and so is the framework's own count; the row shows the worst of them."
 )
+RULES_CHANGED = "The rules differ from the base's:"
 PAIRING = (
     "The ratio is head over base within pairs of processes that took turns, which cancels the machine's drift. "
     "The two times are each side's median over all pairs, so their quotient can differ from it."
@@ -47,9 +43,16 @@ class Why:
 
 
 def headline(result: GateResult) -> str:
-    counts = collections.Counter([*(case.verdict for case in result.cases), *(row.verdict for row in result.skipped)])
+    counts = collections.Counter([*(case.outcome for case in result.cases), *(row.verdict for row in result.skipped)])
     listing = ", ".join(f"{counts[verdict]} {verdict}" for verdict in (*WORST_FIRST, NEW) if counts[verdict])
-    return f"{listing}, at a threshold of {result.threshold:g}%."
+    has_others = any(case.threshold not in (None, result.threshold) for case in result.cases)
+    others = " where the configuration sets no other" if has_others else ""
+    changed = " The rules have changed." if result.rule_changes else ""
+    return f"{listing}, at a threshold of {result.threshold:g}%{others}.{changed}"
+
+
+def rule_changes(result: GateResult) -> list[str]:
+    return [RULES_CHANGED, *(f"  {change}" for change in result.rule_changes)] if result.rule_changes else []
 
 
 def context(result: GateResult) -> Iterator[str]:
@@ -60,10 +63,12 @@ def context(result: GateResult) -> Iterator[str]:
         yield f"{name}: {label}, on {side.gpu or 'the CPU (not a GPU result)'}{machine}"
     if result.differences:
         yield f"The sides also differ in {'; '.join(result.differences)}."
+    if result.excluded:
+        yield f"--exclude has left out {' and '.join(result.excluded)}"
 
 
 def worst_first(cases: Sequence[Comparison]) -> list[Comparison]:
-    return sorted(cases, key=lambda case: (WORST_FIRST.index(case.verdict), -(case.cost_ratio or 0)))
+    return sorted(cases, key=lambda case: (WORST_FIRST.index(case.outcome), -(case.cost_ratio or 0)))
 
 
 def listed(findings: Findings) -> list[Ratio]:
@@ -71,7 +76,15 @@ def listed(findings: Findings) -> list[Ratio]:
 
 
 def rows(findings: Findings) -> list[dict[str, str]]:
-    return [row(case) for case in told_apart(listed(findings))]
+    """Give the rows of the table, each with its threshold if they differ in that."""
+    cases = told_apart(listed(findings))
+    thresholds = [getattr(case, "threshold", None) for case in cases]
+    if len({*thresholds, getattr(findings, "threshold", None)} - {None}) < 2:
+        return list(map(row, cases))
+    return [
+        row(case) | {"threshold": f"{own:g}%" if own is not None else ""}
+        for case, own in zip(cases, thresholds, strict=True)
+    ]
 
 
 def told_apart(cases: list[R]) -> list[R]:
@@ -104,17 +117,23 @@ def row(case: Ratio) -> dict[str, str]:
         "ratio": f"{case.ratio:.3f}" if case.ratio else "",
     }
     if not isinstance(case, Comparison):
-        return {**cells, "95% interval": "", "pairs": "", "verdict": "(not judged)"}
+        return {**cells, "95% interval": "", "pairs": "", "verdict": shown_verdict(NOT_JUDGED)}
     interval = f"{case.low:.3f} to {case.high:{'.3f' if case.high < 1000 else '.0e'}}" if case.high else ""
-    return {**cells, "95% interval": interval, "pairs": str(case.pairs or ""), "verdict": case.verdict}
+    return {**cells, "95% interval": interval, "pairs": str(case.pairs or ""), "verdict": shown_verdict(case.outcome)}
+
+
+def shown_verdict(outcome: str) -> str:
+    return f"({outcome})" if outcome == NOT_JUDGED else outcome
 
 
 def notes(findings: Findings) -> list[str]:
     lines = []
     for case in findings.cases:
         if case.note:
-            outputs = "" if case.outputs == MATCH else f" (outputs: {case.outputs})"
+            outputs = "" if case.outputs == MATCH or not findings.is_paired else f" (outputs: {case.outputs})"
             lines.append(f"{_name(case)}: {shown_note(case.note)}{outputs}")
+        if case.accepted:
+            lines.append(f"{_name(case)}: accepted: {case.accepted.reason}")
     if any(case.has_no_outputs for case in findings.cases):
         lines.append(NO_OUTPUTS)
     for skipped in findings.skipped:
@@ -122,13 +141,20 @@ def notes(findings: Findings) -> list[str]:
             lines.append(f"new: only the head can run {_name(skipped)}; {shown_note(skipped.note)}")
         else:
             lines.append(f"n/a: {skipped.suite}: {shown_note(skipped.note)}")
-    if any(case.verdict == INCONCLUSIVE and case.doubt in FOR_MORE_PAIRS for case in findings.cases):
+    if findings.is_paired:
+        lines += _notes_on_the_method(findings)
+    return list(dict.fromkeys([*lines, *findings.warnings]))
+
+
+def _notes_on_the_method(findings: Findings) -> list[str]:
+    lines = []
+    if any(case.outcome == INCONCLUSIVE and case.doubt in FOR_MORE_PAIRS for case in findings.cases):
         lines.append("An inconclusive case needs a larger --budget, a wider --threshold or a quieter machine.")
     if any(case.benchmark.endswith(f".{GPU_MEMORY}") and case.ratio for case in findings.cases):
         lines.append(OVER_THE_CONTEXT)
     if any(map(_seems_to_contradict_itself, findings.cases)):
         lines.append(PAIRING)
-    return list(dict.fromkeys([*lines, *findings.warnings]))
+    return lines
 
 
 def _seems_to_contradict_itself(case: Comparison) -> bool:
@@ -158,33 +184,6 @@ def explanation(case: Comparison, title: str = "") -> Why:
     return Why(title, lines, rises({kind: getattr(case, kind) for kind in HEADINGS}))
 
 
-def markdown(result: GateResult) -> str:
-    lines = [f"### mxbench gate: {headline(result)}", "", *(f"- {_code(line)}" for line in context(result)), ""]
-    lines += [*_markdown_table(rows(result)), *(f"- {_code(line)}" for line in notes(result)), ""]
-    for why in explanations(result.cases):
-        lines += [f"#### {_code(why.title)}", "", *(f"- {_code(line)}" for line in why.lines), ""]
-        lines += [line for table in why.tables for line in _markdown_table(table)]
-    return "\n".join([*lines, *caveats(result.cases)]).rstrip() + "\n"
-
-
 def caveats(cases: Sequence[Comparison]) -> list[str]:
     """Give the lines that follow the explanations."""
     return [NOT_THE_JUDGED] if any(case.operators for case in cases) else []
-
-
-def _markdown_table(table: Sequence[Mapping[str, str]]) -> list[str]:
-    def cell(column: str, text: str) -> str:
-        if column == "verdict":
-            return f"**{text}**" if text in (FAILED, REGRESSED) else text
-        is_plain = column not in TEXT_COLUMNS and all(map(NUMBER_OR_WORD.fullmatch, text.split(" ")))
-        return text if is_plain else _code(text).replace("|", "\\|")
-
-    rule = "|" + "".join(" --- |" if column in TEXT_COLUMNS else " ---: |" for column in table[0])
-    body = ("| " + " | ".join(cell(*item) for item in line.items()) + " |" for line in table)
-    return ["| " + " | ".join(table[0]) + " |", rule, *body, ""]
-
-
-def _code(text: str) -> str:
-    """Make a code span, in which no HTML, link or @mention is live."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {' '.join(printable(text).split())} {fence}"

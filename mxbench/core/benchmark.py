@@ -13,6 +13,7 @@ from .metric import ENERGY, GPU_MEMORY, GPU_TIME, HOST_MEMORY, METRICS, STEPS, M
 ANY_FRAMEWORK = "loaded"  # whichever the benchmark imports
 LARGEST_NUMBER = 2**31 - 1  # that --set may give; MXNet's arrays have no longer side
 MOST_CARDS = 64
+FOR_TABLES = ("floor", "beyond_floor", "cards_parameter")  # fields that benchmarks.json keeps, for `mxbench show`
 CASE_LISTS = ("small", "full", "checks", "forward_only")
 
 
@@ -100,6 +101,10 @@ class Benchmark:
     defaults: Params = field(default_factory=dict)
     # What the dashboards call it, if not by its name.
     pretty_name: str = ""
+    # True where a long run is to begin with it.
+    comes_first: bool = False
+    # Those of the series that come unasked which the user has excluded.
+    unwanted_series: Sequence[str] = ()
 
     @property
     def steps(self) -> list[str]:
@@ -206,6 +211,7 @@ class Benchmark:
             **({} if metric.higher_is_better is None else {"higher_is_better": metric.higher_is_better}),
             **({"pretty_name": f"{self.pretty_name}: {series}"} if self.pretty_name else {}),
             **({"defaults": dict(self.defaults)} if self.defaults else {}),
+            **{name: getattr(self, name) for name in FOR_TABLES if getattr(self, name)},
             "name": metric.name,
             "type": "track",
             "unit": metric.unit,

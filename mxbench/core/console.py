@@ -4,6 +4,7 @@ Messages are records of the logger `mxbench`. --verbose lowers its level to DEBU
 """
 
 import contextlib
+import functools
 import logging
 import logging.handlers
 import time
@@ -23,6 +24,7 @@ LOG_SECONDS = 30
 STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 
 _stderr = Console(stderr=True, highlight=False, soft_wrap=True)
+_bars: list[Progress] = []  # that are on the terminal
 
 
 class Worded(Protocol):
@@ -45,6 +47,12 @@ log = logging.getLogger("mxbench")
 log.handlers, log.propagate = [_Terminal()], False
 log.setLevel(logging.INFO)
 say, warn, complain = log.info, log.warning, log.error
+
+
+@functools.cache
+def warn_once(message: str) -> None:
+    """Give a warning once in a command, however often its cause is met."""
+    warn(message)
 
 
 def show(worded: Worded, summary: str) -> None:
@@ -92,5 +100,20 @@ def progress(total: int) -> Iterator[Meter]:
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), *texts
     # No refresh thread: it would compete with the measurement for a core.
     bar = Progress(*columns, console=_stderr, transient=True, auto_refresh=False, disable=not _stderr.is_terminal)
-    with contextlib.nullcontext() if bar.disable else bar:
+    with contextlib.ExitStack() as stack:
+        if not bar.disable:
+            _bars.append(stack.enter_context(bar))
+            stack.callback(_bars.pop)
         yield Meter(bar, total)
+
+
+@contextlib.contextmanager
+def without_the_progress_bar() -> Iterator[None]:
+    """Take the bar away while results are printed. Rich would otherwise send them to standard error, with the bar."""
+    for bar in reversed(_bars):
+        bar.stop()
+    try:
+        yield
+    finally:
+        for bar in _bars:
+            bar.start()

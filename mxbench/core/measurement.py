@@ -53,6 +53,8 @@ class Measurement:
     reason: Reason | None = None  # why there is no value, where that is known
     is_disturbed: bool = False  # one of the warnings is a `Disturbance`
     measured_at: int | None = field(default=None, compare=False)  # in milliseconds since 1970, once it is stored
+    # The same commit's reading under other conditions, where that is to be shown beside this one
+    replaces: "Measurement | None" = field(default=None, compare=False)
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -76,6 +78,10 @@ class Measurement:
     def spread(self) -> float | None:
         """Give half the distance between the quartiles, over the median."""
         return (self.quartiles[1] - self.quartiles[0]) / 2 / abs(self.value) if self.quartiles and self.value else None
+
+    def is_from_other_conditions_than(self, other: "Measurement") -> bool:
+        """Tell whether both measure the same, and record facts that differ."""
+        return self.version == other.version and bool(self.facts and other.facts) and self.facts != other.facts
 
     def marked_if_wide(self) -> "Measurement":
         marks = {WIDE} if (self.spread or 0) > WIDEST_SPREAD else set()

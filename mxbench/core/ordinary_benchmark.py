@@ -61,7 +61,8 @@ class OrdinaryBenchmark(Benchmark):
         """List memory and GPU time. A timeraw_* has neither, since its work is done in other interpreters."""
         if self.name.rpartition(".")[2].lower().startswith("timeraw"):
             return []
-        return [GPU_TIME, *MEMORY] if self.is_timed else list(MEMORY)
+        possible = [GPU_TIME, *MEMORY] if self.is_timed else MEMORY
+        return [series for series in possible if series not in self.unwanted_series]
 
     @property
     def is_timed(self) -> bool:
@@ -106,7 +107,7 @@ class OrdinaryBenchmark(Benchmark):
 
         reprs = tuple(spelled(name) if name in values else own for name, own in zip(case.params, case.axes))
         params = {**case.params, **values}
-        return Case(self.with_cards_of(params), params, reprs, is_one_off=True)
+        return Case(case.benchmark.with_cards_of(params), params, reprs, is_one_off=True)
 
     def limit(self, name: str) -> int | Sequence[str] | None:
         """List the values of a parameter that holds objects, since no other object can be typed."""

@@ -32,3 +32,8 @@ class Reason(str, enum.Enum):
     @property
     def is_lack_of_memory(self) -> bool:
         return self in (Reason.HOST_MEMORY, Reason.GPU_MEMORY)
+
+    @property
+    def is_lack_of_room(self) -> bool:
+        """Tell whether fewer processes at a time could help."""
+        return self.is_lack_of_memory or self == Reason.BUSY

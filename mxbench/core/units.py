@@ -26,3 +26,8 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{max(1, round(seconds))} s"
     return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:.1f} h"
+
+
+def percent(ratio: float) -> str:
+    """Write a ratio as a change, such as "+20%" or "-1.5%"."""
+    return f"{ratio - 1:+.{0 if abs(ratio - 1) >= 0.0995 else 1}%}"

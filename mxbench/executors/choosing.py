@@ -1,12 +1,13 @@
 """Choosing the executors for a command, and the environments that run on each."""
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..core import console
 from ..core.errors import UserError
-from ..machine.device import Device, asks_for_several
+from ..machine.device import Device, asks_for_several, choose_devices
 from ..machine.identity import describe_machine
 from ..machine.physical_cores import ONE_CORE, physical_cores, share_out
 from ..sampling.scheduler import grouped
@@ -16,6 +17,7 @@ from ..subject.matrix import choose_environments
 from ..subject.matrix_cards import card_settings, devices_of, with_setting
 from ..subject.pinned import Choice
 from ..subject.project import Project
+from ..subject.stock_names import stock_machine
 from .cards import Cards, Share
 from .executor import Executor
 from .inline import Inline
@@ -73,9 +75,27 @@ def _executor(
     """Make the executor for these devices. A request for several cards names its machines `by_model` however many it
     finds, so that a history does not split when one is added or lost."""
     if len(devices) == 1:
-        return Inline(project.cache, devices[0], describe_machine(devices[0], name, by_model))
+        return Inline(project.cache, devices[0], machine_of(project, devices[0], name, by_model))
     _check_name(devices, name)
-    return Cards(project.cache, _shares(devices, name, int(worker_environ(environ, devices[0])["OMP_NUM_THREADS"])))
+    threads = int(worker_environ(environ, devices[0])["OMP_NUM_THREADS"])
+    return Cards(project.cache, _shares(project, devices, name, threads))
+
+
+def machine_of(project: Project, device: Device, name: str | None, is_one_of_many: bool = False) -> dict[str, str]:
+    """Describe the machine under which a device's results are stored. Unless the user names one, or ours has results
+    already, a history that stock asv has begun here goes on. That was measured on the device that a process gets when
+    nothing chooses one."""
+    machine = describe_machine(device, name, is_one_of_many)
+    if name or os.environ.get("MXBENCH_MACHINE") or (project.results / machine["machine"]).exists():
+        return machine
+    with contextlib.suppress(UserError):  # a driver that does not start leaves unknown what asv has measured
+        if (stock := stock_machine(project.results)) and _model(choose_devices("auto")[0]) == _model(device):
+            return {**machine, "machine": stock.name}
+    return machine
+
+
+def _model(device: Device) -> str | None:
+    return device.gpu.name if device.gpu else None
 
 
 def _check_name(devices: Sequence[Device], name: str | None) -> None:
@@ -87,7 +107,7 @@ def _check_name(devices: Sequence[Device], name: str | None) -> None:
         )
 
 
-def _shares(devices: Sequence[Device], name: str | None, threads: int) -> list[Share]:
+def _shares(project: Project, devices: Sequence[Device], name: str | None, threads: int) -> list[Share]:
     cores = physical_cores()
     shares = share_out(cores, len(devices), threads)
     if len(shares) < len(devices):
@@ -103,7 +123,7 @@ def _shares(devices: Sequence[Device], name: str | None, threads: int) -> list[S
     if has_one_core:
         console.warn(ONE_CORE)
     return [
-        Share(_among(device, devices, has_one_core), describe_machine(device, name, is_one_of_many=True), cpus)
+        Share(_among(device, devices, has_one_core), machine_of(project, device, name, is_one_of_many=True), cpus)
         for device, cpus in zip(devices, shares, strict=True)
     ]
 

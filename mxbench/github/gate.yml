@@ -7,6 +7,7 @@ on: [pull_request, merge_group]
 
 permissions:
   contents: read
+  pull-requests: write  # for the comment
 
 concurrency:
   group: mxbench-gate-${{ github.ref }}

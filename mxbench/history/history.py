@@ -1,16 +1,19 @@
 """A project's history: its stored results, along its branches."""
 
+import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ..core.errors import UserError
 from ..store.ancestry import DIGITS, Chain
 from ..store.shape import LAST_DATE
+from .accepted import Acceptance, Accepted, by_series
 from .branches import Branch, Commit, draw_branches, find_chains
 from .reading import Stored
 from .series import Series, Setup
-from .settings import Settings
+from .settings import Settings, names_of
 
 APART = "other commits"
 
@@ -21,6 +24,8 @@ class History:
         self.commits = dict(self.stored.commits)
         self.problems = list(self.stored.problems)  # files that are left out
         self.notices: list[str] = []  # settings that could not be honoured
+        self._accepted: dict[tuple[str, str], dict[tuple[str, str], Accepted]] = {}
+        self.acceptances: list[Acceptance] = self._read_acceptances()
         self.measured = {commit for setup in self.stored.setups for commit in setup.commits}
         bases = {verdict.base_commit for setup in self.stored.setups for verdict in setup.verdicts}
         in_git = self._describe({*self.commits, *bases})
@@ -28,6 +33,20 @@ class History:
         # There is one for each machine, environment and branch.
         self.setups = [each for setup in self.stored.setups for each in self._split(setup)]
         self._starts = {name: self._find_start(name) for name in self._settings.first_commits.values() if name}
+
+    def _read_acceptances(self) -> list[Acceptance]:
+        try:
+            return list(self._settings.acceptances.at(None).values()) if self._settings.acceptances else []
+        except UserError as error:
+            self.notices.append(f"No slowdown is shown as accepted: {error}")
+            return []
+
+    def accepted(self, base: str, commit: str) -> dict[tuple[str, str], Accepted]:
+        """Give what is accepted between two commits, by benchmark and case."""
+        if (base, commit) not in self._accepted and self.acceptances and self._settings.acceptances:
+            with contextlib.suppress(UserError):  # that commit has a damaged file, which has been mended since
+                self._accepted[base, commit] = by_series(self._settings.acceptances.between(base, commit).values())
+        return self._accepted.setdefault((base, commit), {})
 
     def _describe(self, commits: set[str]) -> bool:
         """Take from git the subjects and dates that the results lack. Return whether it knows any of these commits."""
@@ -81,7 +100,4 @@ class History:
 
 
 def _names_in_asv(series: Series, branch: Branch) -> list[str]:
-    """Name a series as asv does for its patterns, with its branch and without: `benchmark(1, 'a')@main`."""
-    values = series.reprs if series.reprs is not None else map(repr, series.params.values())
-    name = f"{series.benchmark}({listed})" if (listed := ", ".join(values)) else series.benchmark
-    return [name, f"{name}@{branch.name}"]
+    return names_of(series.benchmark, series.params, series.reprs, [branch.name])

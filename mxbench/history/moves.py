@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from ..core.direction import Direction, is_worse
 from ..core.measurement import settings_of
 from ..store.verdicts import DECIDED, Verdict
+from .accepted import Accepted
 from .branches import Branch
 from .changes import Change, Gap, faint_jumps, find_changes, without_habitual_spikes
 from .history import History
@@ -148,6 +149,20 @@ class Move:
     def _change(self) -> Change:
         assert self.change
         return self.change
+
+
+def acceptance_of(move: Move, history: History) -> Accepted | None:
+    """Give what accepts a move for the worse, unless the move is surely larger than that."""
+    if not (move.is_worse and move.cause.blames_a_commit):
+        return None
+    accepted = history.accepted(move.base, move.commit).get(move.key[:2])
+    if verdict := move.verdict:
+        least = min(abs(math.log(bound)) for bound in (verdict.low, verdict.high) if bound) if verdict.low else math.inf
+        margin = verdict.threshold / 100
+    else:
+        assert move.series
+        least, margin = move.size, history.threshold(move.series, move.branch)
+    return accepted if accepted and least <= math.log(accepted.up_to * (1 + margin)) else None
 
 
 def likeliest(costs: dict[str, float]) -> str:

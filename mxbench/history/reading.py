@@ -2,12 +2,10 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ..core.case_names import value_of
 from ..core.direction import Direction, stored_direction
 from ..core.errors import UserError, explain
 from ..core.measurement import Measurement
@@ -92,7 +90,7 @@ class Stored:
             for each in measurements:
                 key = each.benchmark, shown_name(self.listed.present_name(each)), each.version
                 if key not in setup.series:
-                    params = each.params or _params(each, self.listed.entry(each.benchmark))
+                    params = self.listed.params_of(each)
                     setup.series[key] = Series(*key, shown_name(each.unit), with_public_names(params, shown_name))
                 series = setup.series[key]
                 series.points.append(_point(file.commit, each, is_replaced, series))
@@ -140,12 +138,6 @@ def _point(commit: str, measurement: Measurement, is_replaced: bool, series: Ser
 def _public_path(path: Path) -> str:
     """Name a file for a page that may be published."""
     return f"{path.parent.name}/{shown_environment(path.name)}"
-
-
-def _params(measurement: Measurement, entry: Mapping[str, Any]) -> dict[str, Any]:
-    names, values = entry.get("param_names"), measurement.reprs or ()
-    is_usable = isinstance(names, list) and len(names) == len(values)
-    return dict(zip(map(str, names), map(value_of, values), strict=True)) if names and is_usable else {}
 
 
 def _public_verdict(verdict: Verdict, environments: Environments) -> Verdict:

@@ -4,9 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..core.case_names import Params, plain_label
+from ..core.spellings import is_found
 from ..subject.commits import branch_names, repository_at_hand
 from ..subject.git import Repository
 from ..subject.project import Project
+from .accepted import Acceptances
 
 THRESHOLD = 0.05  # asv's default
 
@@ -19,21 +22,35 @@ class Settings:
     branches: Sequence[str] = ()  # with none, those that the results name
     thresholds: Mapping[str, float] = field(default_factory=dict)  # asv's `regressions_thresholds`
     first_commits: Mapping[str, str | None] = field(default_factory=dict)  # asv's `regressions_first_commits`
+    acceptances: Acceptances | None = None
 
     @staticmethod
     def of(project: Project) -> "Settings":
         repository, config = repository_at_hand(project), project.config
         thresholds = {pattern: float(share) for pattern, share in config.regressions_thresholds.items()}
-        return Settings(repository, branch_names(project, repository), thresholds, config.regressions_first_commits)
+        branches, acceptances = branch_names(project, repository), Acceptances(project, repository)
+        return Settings(repository, branches, thresholds, config.regressions_first_commits, acceptances)
 
     def threshold(self, names: Sequence[str]) -> float:
-        """Give the share by which a series must change. As in asv, the largest of those that match counts."""
-        return max((share for key, share in self.thresholds.items() if _matches(key, names)), default=THRESHOLD)
+        return threshold_of(self.thresholds, names, THRESHOLD)
 
     def starts(self, names: Sequence[str]) -> list[str | None]:
         """List the commits after which a series' changes count. None stands for never."""
         return [commit for key, commit in self.first_commits.items() if _matches(key, names)]
 
 
+def threshold_of(thresholds: Mapping[str, float], names: Sequence[str], default: float) -> float:
+    """Give the share by which a series must change. As in asv, the largest of those that match counts."""
+    return max((share for key, share in thresholds.items() if _matches(key, names)), default=default)
+
+
+def names_of(benchmark: str, params: Params, reprs: Sequence[str] | None, branches: Sequence[str]) -> list[str]:
+    """Name a series as asv does for its patterns, `benchmark(1, 'a')@main`, and as our tables do, with each branch and
+    without."""
+    values = ", ".join(reprs if reprs is not None else map(repr, params.values()))
+    names = [f"{benchmark}({values})", f"{benchmark}({plain_label(params)})"] if values else [benchmark]
+    return [name + suffix for name in names for suffix in ("", *(f"@{branch}" for branch in branches))]
+
+
 def _matches(pattern: str, names: Sequence[str]) -> bool:
-    return any(re.match(pattern, name) for name in names)
+    return is_found(pattern, names, re.match)

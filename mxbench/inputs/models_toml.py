@@ -21,7 +21,7 @@ Batch = Annotated[int, msgspec.Meta(gt=0)]
 
 
 class Entry(msgspec.Struct):
-    """A table [models.NAME]. docs/your-model.md describes its keys."""
+    """A table [models.NAME]. docs/models.md describes its keys."""
 
     prefix: str
     params: str | None = None
@@ -63,7 +63,7 @@ def _entry(table: dict[str, Any], where: str) -> Entry:
     try:
         return msgspec.convert(table, Entry)
     except msgspec.ValidationError as error:
-        raise UserError(f"{where}: {error}. See docs/your-model.md.") from error
+        raise UserError(f"{where}: {error}. See docs/models.md.") from error
 
 
 def _benchmark(path: Path, name: str, table: dict[str, Any]) -> ModuleBenchmark:

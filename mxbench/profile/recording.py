@@ -1,39 +1,48 @@
 """Taking profiled steps, in processes of their own."""
 
+import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from ..core.benchmark import Case
 from ..sampling.failures import held_back
 from ..sampling.process_run import Participant
-from ..sampling.processes import Processes
+from ..sampling.processes import Process, Processes
 from ..sampling.round import Pacing, take_round
 from ..sampling.target import Target
 from ..sampling.tracing import as_untraced
 from ..sampling.workers import Fault
-from ..worker import profiling
+from ..subject.own_files import own_name
+from ..worker import profiling, python_profile
 from ..worker.profiling import ProfiledStep
+from ..worker.python_profile import CallGraph
+from .functions import OwnTimes, own_times
+
+R = TypeVar("R")
 
 # Otherwise MXNet's engine runs many operators as one, and the profile names the bundle.
 UNBUNDLED = {
     f"MXNET_EXEC_BULK_EXEC_{name}": "0"
     for name in ("INFERENCE", "TRAIN", "MAX_NODE_TRAIN", "MAX_NODE_TRAIN_FWD", "MAX_NODE_TRAIN_BWD")
 }
-SECONDS, FEWEST_STEPS, MOST_STEPS = 0.15, 3, 40  # for the operators, and again for the layers
+SECONDS, FEWEST_STEPS, MOST_STEPS = 0.15, 3, 40  # for each of the functions, the operators and the layers
 
 
 @dataclass
 class Recording:
-    """Naming the layers takes a wait after each, so they have steps of their own."""
+    """Naming the layers takes a wait after each, and cProfile slows Python down, so both have steps of their own."""
 
     steps: list[ProfiledStep] = field(default_factory=list)
     by_layer: list[ProfiledStep] = field(default_factory=list)
+    by_function: list[OwnTimes] = field(default_factory=list)
     no_kernels: str | None = None  # why the kernels are not known, on a card
 
     def extend(self, other: "Recording") -> None:
         self.steps += other.steps
         self.by_layer += other.by_layer
+        self.by_function += other.by_function
         self.no_kernels = self.no_kernels or other.no_kernels
 
 
@@ -48,23 +57,37 @@ class _Profiling(Pacing):
         self.recordings: list[Recording] = []
 
     def sample(self, processes: Processes, step: str) -> None:
+        graphs = _take_steps(processes, lambda process: process.call(python_profile.take_step, step), self._fewest)
+        by_function = list(map(_own_times, processes.all, zip(*graphs, strict=True)))
         self.has_traced = self._traces and processes.use_a_card
         processes.each(lambda process: process.call(profiling.start, self.has_traced))
-        plain = _take_steps(processes, step, self._fewest)
+
+        def take_step(process: Process) -> None:
+            process.call(profiling.take_step, step)
+
+        plain = len(_take_steps(processes, take_step, self._fewest))
         if any(processes.each(lambda process: process.call(profiling.watch_layers))):
-            _take_steps(processes, step, FEWEST_STEPS)
+            _take_steps(processes, take_step, FEWEST_STEPS)
         recorded = processes.each(lambda process: process.call(profiling.stop))
-        self.recordings = [Recording(steps[1 : 1 + plain], steps[2 + plain :]) for steps in recorded]
+        self.recordings = [
+            Recording(steps[1 : 1 + plain], steps[2 + plain :], functions)
+            for steps, functions in zip(recorded, by_function, strict=True)
+        ]
 
 
-def _take_steps(processes: Processes, step: str, fewest: int) -> int:
-    """Take a step that pays for the profiler's own start, and then those that count. Return how many do."""
-    processes.each(lambda process: process.call(profiling.take_step, step))
-    count, deadline = 0, time.monotonic() + SECONDS
-    while count < fewest or (count < MOST_STEPS and time.monotonic() < deadline):
-        processes.each(lambda process: process.call(profiling.take_step, step))
-        count += 1
-    return count
+def _take_steps(processes: Processes, take_step: Callable[[Process], R], fewest: int) -> list[list[R]]:
+    """Take a step that pays for the profiler's own start, and then those that count. Give what each of those gave."""
+    processes.each(take_step)
+    taken, deadline = list[list[R]](), time.monotonic() + SECONDS
+    while len(taken) < fewest or (len(taken) < MOST_STEPS and time.monotonic() < deadline):
+        taken.append(processes.each(take_step))
+    return taken
+
+
+def _own_times(process: Process, graphs: Sequence[CallGraph]) -> list[OwnTimes]:
+    target = process.participant.target
+    name_of_file = functools.cache(functools.partial(own_name, target.launcher.project, target.code))
+    return [own_times(graph, name_of_file) for graph in graphs]
 
 
 def record(targets: Sequence[Target], case: Case, step: str, fewest: int = FEWEST_STEPS) -> list[Recording]:

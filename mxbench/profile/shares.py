@@ -1,4 +1,4 @@
-"""From a recording to the calls and seconds of each operator, layer and kernel in one step."""
+"""From a recording to the calls and seconds of each operator, layer, kernel and Python function in one step."""
 
 import itertools
 import statistics
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..worker.profilers import Span
 from ..worker.profiling import ProfiledStep
 from ..worker.runner import covered
+from .functions import labels
 from .recording import Recording
 
 PYTHON = "Python and queueing"
@@ -27,18 +28,18 @@ ABSENT = Share(0, 0)
 
 
 def of_one(recording: Recording) -> dict[str, Any]:
-    """Give a step's `seconds`, and its `operators`, `layers` and `kernels`, slowest first. All are means."""
+    """Give a step's `seconds`, and the rows of each kind, slowest first. All are means."""
     seconds = statistics.fmean(_covered([step.whole]) for step in recording.steps)
+    (functions,) = _function_shares([recording], statistics.fmean)
     return {"seconds": seconds, "no_kernels": recording.no_kernels} | {
         kind: sorted(({"name": name, **share._asdict()} for name, share in shares.items()), key=lambda r: -r["seconds"])
-        for kind, shares in _shares(recording, statistics.fmean).items()
+        for kind, shares in (_shares(recording, statistics.fmean) | {"functions": functions}).items()
     }
 
 
 def of_two(base: Recording, head: Recording, centre: Centre) -> dict[str, list[dict[str, Any]]]:
-    """Give `operators`, `layers` and `kernels`, each with the largest rise first. There are no layers where most of
-    the base's time is in ones that the head lacks, as when only one side fuses them: each would seem to have risen
-    from nothing."""
+    """Give the rows of each kind, with the largest rise first. There are no layers where most of the base's time is
+    in ones that the head lacks, as when only one side fuses them: each would seem to have risen from nothing."""
     if why := base.no_kernels or head.no_kernels:
         base, head = replace(base, no_kernels=why), replace(head, no_kernels=why)
     before, after = _shares(base, centre), _shares(head, centre)
@@ -50,6 +51,7 @@ def of_two(base: Recording, head: Recording, centre: Centre) -> dict[str, list[d
         "operators": _side_by_side(before["operators"], after["operators"]),
         "layers": layers if is_comparable else [],
         "kernels": _side_by_side(before["kernels"], after["kernels"]),
+        "functions": _side_by_side(*_function_shares([base, head], centre)),
     }
 
 
@@ -94,6 +96,14 @@ def _shares(recording: Recording, centre: Centre) -> dict[str, dict[str, Share]]
     kernels = _typical([_grouped(step.kernels, lambda span: span.name) for step in recording.steps], centre)
     layers = _typical([_grouped(step.operators, lambda span: span.layer) for step in recording.by_layer], centre)
     return {"operators": operators, "layers": layers, "kernels": kernels}
+
+
+def _function_shares(sides: Sequence[Recording], centre: Centre) -> list[dict[str, Share]]:
+    named = labels(*([function for step in side.by_function for function in step] for side in sides))
+    return [
+        _typical([{names[each]: Share(*own) for each, own in step.items()} for step in side.by_function], centre)
+        for side, names in zip(sides, named, strict=True)
+    ]
 
 
 def _rest(recording: Recording) -> str:

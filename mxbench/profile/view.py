@@ -6,14 +6,17 @@ from typing import Any
 
 from ..core.units import readable
 from ..store.verdicts import Rise
+from .shares import OTHER_KERNELS, PYTHON, UNKNOWN
 
-HEADINGS = {"operators": "operator", "layers": "layer", "kernels": "kernel"}
+HEADINGS = {"operators": "operator", "layers": "layer", "kernels": "kernel", "functions": "Python function"}
 LONGEST_NAME = 110  # a kernel's template arguments can run to thousands of characters
 NO_KERNELS = "The kernels are not known: {}."
 MOST_ROWS, MOST_RISES = 15, 5
+# The rows among the operators that are no operator, each with the kind of row that says more of it.
+DETAILED_BY = {PYTHON: "functions", UNKNOWN: "functions", OTHER_KERNELS: "kernels"}
 NOT_THE_MEASURED = (
     "Profiled times are not the {} ones. They come from a pass of their own, in which the profiler adds to every "
-    "operator and MXNet does not bundle them."
+    "call and MXNet does not bundle its operators."
 )
 
 Profile = Mapping[str, Any]  # with the rows for each of HEADINGS
@@ -40,7 +43,14 @@ def _slowest(rows: Sequence[Mapping[str, Any]], heading: str, step_seconds: floa
 
 
 def rises(explanation: Profile) -> list[Table]:
-    return [_rises(explanation[kind], heading) for kind, heading in HEADINGS.items() if explanation[kind]]
+    """Give a table for each kind, and first the one that names the cause. The functions are left out where they
+    hold next to nothing of the rise."""
+    operators, functions = explanation["operators"], explanation["functions"]
+    first = DETAILED_BY.get(operators[0].name) if operators else None
+    kinds = sorted((kind for kind in HEADINGS if explanation[kind]), key=lambda kind: kind != first)
+    if operators and functions and _rise(functions[0]) < _rise(operators[0]) / 10:
+        kinds.remove("functions")
+    return [_rises(explanation[kind], HEADINGS[kind]) for kind in kinds]
 
 
 def largest_changes(rows: Sequence[Rise]) -> list[Rise]:

@@ -49,6 +49,7 @@ def index(history: History) -> dict[str, Any]:
         "facts": list(map(dict, facts)),
         "entries": overview.entries(history),
         "failures": overview.failures(history),
+        "accepted": overview.acceptances(history),
         "cleared": overview.cleared(history),
     }
 

@@ -28,7 +28,7 @@ def read_gate(path: Path) -> dict[str, Any]:
             "sides": [_short_name(gate.base), _short_name(gate.head)],
             "date": gate.date,
             "headline": view.headline(gate),
-            "context": list(view.context(gate)),
+            "context": [*view.context(gate), *view.rule_changes(gate)],
             "notes": [note for note in view.notes(gate) if note != view.PAIRING],  # which the page always has
             "rows": [
                 {

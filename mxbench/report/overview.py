@@ -10,7 +10,7 @@ from ..compare.view import explanation
 from ..history.entries import Entry, find_entries
 from ..history.failures import find_failures
 from ..history.history import History
-from ..history.moves import Move
+from ..history.moves import Move, acceptance_of
 from ..history.outcomes import State, stored_before
 from ..store.verdicts import Verdict
 
@@ -22,7 +22,7 @@ def entries(history: History) -> list[dict[str, Any]]:
     """List the overview's entries, the most pressing first, as are the moves within each."""
     found = find_entries(history)
     commits = {move: entry.commit for entry in found for move in entry.moves}
-    return [_entry(entry, commits) for entry in found]
+    return [_entry(entry, commits, history) for entry in found]
 
 
 def failures(history: History) -> list[dict[str, Any]]:
@@ -33,6 +33,14 @@ def failures(history: History) -> list[dict[str, Any]]:
             "last_good": each.last_good and each.last_good[:8],
         }
         for each in find_failures(history)
+    ]
+
+
+def acceptances(history: History) -> list[dict[str, Any]]:
+    return [
+        {**vars(slowdown), "reason": each.reason, "measured_on": each.measured_on}
+        for each in history.acceptances
+        for slowdown in each.slowdowns
     ]
 
 
@@ -47,14 +55,17 @@ def cleared(history: History) -> list[dict[str, Any]]:
     return list(found.values())
 
 
-def _entry(entry: Entry, commits: Mapping[Move, str]) -> dict[str, Any]:
+def _entry(entry: Entry, commits: Mapping[Move, str], history: History) -> dict[str, Any]:
     """Describe an entry. `commits` has, for each listed move, the commit at which its own entry stands."""
     commit, narrowest, story = entry.commit, entry.narrowest, _with_the_whole_story(entry)
+    accepted = {move: acceptance_of(move, history) for move in entry.moves}
+    judged = [move for move in entry.moves if move.is_worse and not move.is_rough]
     return {
+        "is_accepted": bool(judged) and all(accepted[move] for move in judged),
         "commit": commit[:8],
         "base": narrowest.base[:8],
         "span": narrowest.span_to(commit),
-        "moves": [_row(move, entry, commits) for move in entry.moves],
+        "moves": [_row(move, entry, commits) | {"accepted": each and vars(each)} for move, each in accepted.items()],
         "story": story and story.series and story.setup.series_id(story.series),
         "plot": story and _plot(story, commit),
     }

@@ -1,20 +1,28 @@
-"""Every stored result as CSV."""
+"""Stored results as CSV."""
 
 import csv
 import datetime
 import functools
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Final
 
+from ..compare.results import GateResult
 from ..core.privacy import printable
 from ..history.history import History
 from ..history.series import Setup
+from ..run.record import Outcome
 
 COLUMNS = (
     "machine device environment commit date subject benchmark case version status value unit q25 q75 note warnings "
     "better branches measured replaced"
 )
 PARAMETER = "param_"  # starts the name of a parameter's column
+# Excel needs the byte-order mark to read UTF-8. Cells are quoted, for spreadsheets that split at semicolons.
+ENCODING = "utf-8-sig"
+QUOTING: Final = csv.QUOTE_NONNUMERIC
+OF_A_COMPARISON = "machine environment benchmark case unit base head ratio low high verdict note"
 
 
 @functools.lru_cache
@@ -29,11 +37,9 @@ def write_csv(path: Path, history: History) -> None:
     params = list(dict.fromkeys(name for series in all_series for name in series.params))
     distinct = {id(point.facts): point.facts for series in all_series for point in series.points}
     facts = sorted({name for each in distinct.values() for name in each})
-    fixed = COLUMNS.split()
-    headings = [f"fact_{name}" if name in fixed or name.startswith(PARAMETER) else name for name in facts]
-    # Excel needs the byte-order mark to read UTF-8. Cells are quoted, for spreadsheets that split at semicolons.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    fixed, headings = COLUMNS.split(), map(_heading, facts)
+    with path.open("w", encoding=ENCODING, newline="") as file:
+        writer = csv.writer(file, quoting=QUOTING)
         writer.writerow(map(as_text, [*fixed, *(PARAMETER + name for name in params), *headings]))
         for setup in history.stored.setups:
             writer.writerows(_rows(history, setup, params, facts))
@@ -66,6 +72,50 @@ def _rows(history: History, setup: Setup, params: Sequence[str], facts: Sequence
                 *values,
                 *conditions[id(point.facts)],
             ]
+
+
+def results_as_csv(outcomes: Sequence[Outcome]) -> bytes:
+    """Write one commit's results, under the names that the dashboard's file has for the same columns."""
+    rows = [
+        {
+            **{key: outcome.machine[key] for key in ("machine", "device")},
+            "environment": outcome.environment,
+            "commit": outcome.revision and outcome.revision.commit,
+            **{key: getattr(each, key) for key in ("benchmark", "case", "version", "status", "value", "unit")},
+            **dict(zip(("q25", "q75"), each.quartiles or (None, None), strict=True)),
+            "note": each.note,
+            "warnings": " ".join(each.warnings),
+            "measured": _date(each.measured_at),
+            **{PARAMETER + name: value for name, value in each.params.items()},
+            **{_heading(name): value for name, value in each.facts.items()},
+        }
+        for outcome in outcomes
+        for _, measurements in outcome.measured
+        for each in measurements
+    ]
+    return _as_csv(rows)
+
+
+def comparisons_as_csv(result: GateResult) -> bytes:
+    commits = {"base_commit": result.base.commit, "head_commit": result.head.commit}
+    return _as_csv(
+        [
+            {key: getattr(case, key, None) for key in OF_A_COMPARISON.split()}
+            | {"differences": "; ".join(getattr(case, "differences", ())), **commits}
+            for case in (*result.cases, *result.skipped)
+        ]
+    )
+
+
+def _as_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
+    columns, text = list(dict.fromkeys(name for row in rows for name in row)), io.StringIO()
+    cells = (["" if row.get(name) is None else _cell(row[name]) for name in columns] for row in rows)
+    csv.writer(text, quoting=QUOTING).writerows([list(map(as_text, columns)), *cells])
+    return text.getvalue().encode(ENCODING)
+
+
+def _heading(fact: str) -> str:
+    return f"fact_{fact}" if fact in COLUMNS.split() or fact.startswith(PARAMETER) else fact
 
 
 def _cell(value: object) -> object:

@@ -12,7 +12,7 @@ from ..sampling.scheduler import grouped
 from ..subject.environments import Environment
 from ..subject.git import Revision
 from .card_affinity import earlier_cards
-from .order import by_last_result
+from .order import by_last_result, with_an_opening
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def divide(
     cards = earlier_cards(environment, newest, machine, jobs, executor.cards[machine])
     card_of, on_card = dict(zip(map(id, jobs), cards, strict=True)), bool(executor.device.gpu)
     name = machine or next(iter(executor.machines), executor.machine["machine"])
-    stages = list(by_last_result(jobs, environment, newest, name).values()) if deadline.is_set else [list(jobs)]
+    stages = with_an_opening(jobs) if executor.has_cheap_tasks else [list(jobs)]
+    if deadline.is_set:
+        stages = list(by_last_result(jobs, environment, newest, name).values())
     parts = []
     for stage, its_jobs in enumerate(stages):
         idle = max(1, executor.widths[machine] - len({card_of[id(job)] for job in its_jobs} - {""}))

@@ -1,7 +1,7 @@
 """Measuring the commits that take turns. A task is some cases at all of them, so a case has one card for them all."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -21,6 +21,8 @@ from .measuring import Measuring, Wanted
 from .record import OUT_OF_TIME, Options, Outcome, Record
 from .skipping import Skipping, Stored
 from .storage import Storage
+
+Meanwhile = Callable[[Outcome], object]
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Group:
         self._environment, self._kinds = commits[0].launcher.environment, one_of_each_kind(jobs)
         self._looked_up_on = ""  # the machine of a cluster whose stored results are known
 
-    def measure(self, to_follow: float) -> None:
+    def measure(self, to_follow: float, meanwhile: Meanwhile | None = None) -> None:
         """Build the commits, and measure and store what they lack. `to_follow` is as for `Effort`."""
         for machine in self._executor.widths:
             for commit in self._commits:
@@ -53,7 +55,7 @@ class Group:
             self._look_up(new)
         built = [commit for commit in new if self._is_worth_building(commit) and self._build(commit)]
         self._look_up(built if installs else new)
-        self._run([commit for commit in self._commits if commit.code], to_follow)
+        self._run([commit for commit in self._commits if commit.code], to_follow, meanwhile)
 
     def outcomes(self, commit: Commit) -> Iterator[Outcome]:
         """Give a commit's outcome on each machine. Each of a cluster's machines has only what it ran."""
@@ -128,7 +130,7 @@ class Group:
         )
         return [each for each in wanted if each.job.series]
 
-    def _run(self, commits: Sequence[Commit], to_follow: float) -> None:
+    def _run(self, commits: Sequence[Commit], to_follow: float, meanwhile: Meanwhile | None) -> None:
         executor, options = self._executor, self._options
         targets = [Target(commit.launcher, commit.code) for commit in commits if commit.code]
         stored_as = [(commit.revision or options.claimed) if options.stores else None for commit in commits]
@@ -161,6 +163,9 @@ class Group:
                 for result in outcome.value:
                     wanted_one = work.wanted[result.place]
                     self._record(commits[wanted_one.target], outcome.machine["machine"]).add(wanted_one.job, result)
+                if meanwhile:
+                    record = self._record(commits[0], outcome.machine["machine"])
+                    meanwhile(record.outcome([job for job in self._jobs if not record.lacking(job).series]))
             elif outcome.failure:
                 lost.append((part, Fault(Reason.FAILED, outcome.failure)))
         for part, fault in lost:  # by now a cluster may have named its machine

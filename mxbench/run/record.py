@@ -1,7 +1,7 @@
 """One commit in one environment on one machine, during a run: what is stored of it, and what the run has added."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..core.benchmark import Job
@@ -107,8 +107,8 @@ class Record:
             self._note([before[each.benchmark, each.case].pooled_with(each) if is_alike else each for each in new])
         else:
             unasked = [each.series for each in new[len(job.series) :]]
-            self._store(new, self._options.append, (job.case.benchmark, unasked) if unasked else None)
-            self._note(new)
+            replaced = self._store(new, self._options.append, (job.case.benchmark, unasked) if unasked else None)
+            self._note([_beside_what_it_replaces(each, replaced) for each in new])
         self._timed.update((each.benchmark, each.case) for each in new if each.samples)
         for warning in (warning for each in new for warning in each.warnings if warning != WIDE):
             self._storage.warn_once(warning)
@@ -125,6 +125,10 @@ class Record:
     def _note(self, new: Sequence[Measurement]) -> None:
         self._found.update({(each.benchmark, each.case): each for each in new})
 
-    def _store(self, new: Sequence[Measurement], append: bool, unasked: Unasked | None = None) -> None:
-        if self._address and new:
-            self._storage.add(Addition(self._address, new, append, unasked))
+    def _store(self, new: Sequence[Measurement], append: bool, unasked: Unasked | None = None) -> list[Measurement]:
+        return self._storage.add(Addition(self._address, new, append, unasked)) if self._address and new else []
+
+
+def _beside_what_it_replaces(new: Measurement, replaced: Sequence[Measurement]) -> Measurement:
+    earlier = (old for old in replaced if (old.benchmark, old.case) == (new.benchmark, new.case))
+    return replace(new, replaces=next((old for old in earlier if old.is_from_other_conditions_than(new)), None))

@@ -14,8 +14,8 @@ from ..sampling.launcher import Launcher
 from ..selection.jobs import Selection, choose_jobs, find_benchmarks_and_cases, mention_the_full_size
 from ..subject.git import Revision
 from ..subject.project import Project
-from .group import Commit, Group
-from .order import NEVER, by_last_result
+from .group import Commit, Group, Meanwhile
+from .order import NEVER, by_last_result, opening_cases
 from .record import Options, Outcome
 from .storage import Storage
 
@@ -48,7 +48,13 @@ class Run:
         launcher = self._launchers[0][0]
         side = launcher, revisions if launcher.environment.has_commits else [None]
         self.benchmarks = find_benchmarks_and_cases(executor, selection, side)
-        self.jobs = choose_jobs(executor, launcher, self.benchmarks, selection, strict=False)
+        jobs = choose_jobs(executor, launcher, self.benchmarks, selection, strict=False)
+        self.jobs = sorted(jobs, key=lambda job: not job.case.benchmark.comes_first)
+        if not selection.patterns and (first := dict.fromkeys(case.benchmark.name for case in opening_cases(jobs))):
+            console.say(
+                f"This run has {len(jobs)} cases, and begins with {', '.join(first)}. "
+                f"To run only those, pass -b '^({'|'.join(first)})\\.'"
+            )
         mention_the_full_size(self.benchmarks, selection)
 
     def narrow(self, name: str) -> None:
@@ -59,7 +65,10 @@ class Run:
     def list_benchmarks(self) -> None:
         self._storage.list_benchmarks(self.benchmarks)
 
-    def measure_each(self, revisions: Sequence[Revision | None]) -> Iterator[Outcome]:
+    def measure_each(
+        self, revisions: Sequence[Revision | None], meanwhile: Meanwhile | None = None
+    ) -> Iterator[Outcome]:
+        """Give each commit's outcomes as it ends. `meanwhile` is told what a single commit has so far."""
         size = self._group_size()
         spans = overlapping(len(revisions), size)
         commits_left = sum(map(len, spans)) * len(self._launchers)
@@ -74,7 +83,7 @@ class Run:
                 commits = [*carried[place], *(Commit(self._launcher(place, i % size), revisions[i]) for i in new)]
                 commits_left -= len(commits)
                 group = Group(self._executor, commits, self.jobs, self._options, self._storage)
-                group.measure(to_follow=commits_left / len(commits))
+                group.measure(commits_left / len(commits), meanwhile if len(revisions) == 1 else None)
                 for commit in commits[:finished]:
                     yield from group.outcomes(commit)
                 carried[place] = commits[finished:]
@@ -100,7 +109,7 @@ class Run:
         if self._stores(revisions):
             self._storage.check_writable(self._executor.machines.values())  # a cluster may have named its own by now
             for machine in self._executor.widths:
-                self._storage.point_to_earlier_names(machine)
+                self._storage.point_to_earlier_names(machine, self._environments)
             self._storage.list_with_the_first_result(self.benchmarks)
 
     def _launcher(self, environment: int, place: int) -> Launcher:

@@ -12,7 +12,7 @@ from ..core.measurement import Measurement, differences
 from ..machine.locks import hold_results
 from ..store import ancestry, folder
 from ..store.listed import Listed
-from ..store.private_values import name_at
+from ..store.private_values import Environments, name_at
 from ..store.result_file import ResultFile, Where
 from ..subject.environments import Environment
 from ..subject.git import Revision
@@ -67,10 +67,28 @@ class Storage:
         with hold_results(self._cache):
             folder.back_up(self._results)
 
-    def point_to_earlier_names(self, machine: str) -> None:
-        """Tell the user of a history that a new machine could continue."""
-        if not machine or (self._results / machine).exists():
-            return
+    def point_to_earlier_names(self, machine: str, environments: Sequence[Environment]) -> None:
+        """Tell the user of a history that a new machine or environment could continue."""
+        if machine and (self._results / machine).exists():
+            self._point_to_earlier_environments(self._results / machine, [each.name for each in environments])
+        elif machine:
+            self._point_to_earlier_machines(machine)
+
+    def _point_to_earlier_environments(self, machine_folder: Path, names: Sequence[str]) -> None:
+        stored = Environments(machine_folder).names() if folder.as_asv_described(machine_folder) else []
+        if stored and not set(stored) & set(names):
+            is_an_interpreter = all(name.startswith("existing-") for name in stored)
+            remedy = (
+                "pass --python with that interpreter"
+                if is_an_interpreter
+                else 'set "environment_type", "pythons" and "matrix" as they were'
+            )
+            self.warn_once(
+                f"This run begins a new history, in {', '.join(names)}. {machine_folder.name} has its results in "
+                f"{', '.join(stored)}. To go on there, {remedy}."
+            )
+
+    def _point_to_earlier_machines(self, machine: str) -> None:
         # Those of stock asv, and the same model of card under the name for one card or for several.
         theirs = [
             path.name
@@ -91,8 +109,8 @@ class Storage:
         else:
             self._unlisted = benchmarks
 
-    def add(self, addition: Addition) -> None:
-        """Merge measurements into their file. They are on disk when this returns."""
+    def add(self, addition: Addition) -> list[Measurement]:
+        """Merge measurements into their file. They are on disk when this returns those that they have replaced."""
         if self._unlisted:
             self.list_benchmarks(self._unlisted)
             self._unlisted = ()
@@ -108,12 +126,13 @@ class Storage:
             if key[0] not in self._with_ancestry:
                 ancestry.store(self._results / key[0], self._chains, self._project.repository)
                 self._with_ancestry.add(key[0])
-            for old in file.add(new, addition.append):
+            for old in (replaced := file.add(new, addition.append)):
                 changes = differences(old.facts, new[0].facts)
                 why = f"other conditions ({'; '.join(changes)})" if changes else "another version or no warning"
                 self.warn_once(f'{file.path.name} had results with {why}. They stay in it, under "replaced".')
             file.save()
             self._written[key] = file, _stamp(file.path)
+        return replaced
 
     def forget_files(self) -> None:
         """Drop the files of a group of commits that is done, so that a long range does not fill the memory."""

@@ -281,7 +281,8 @@ class Launcher:
 
     def label(self, work: object, code: Code) -> str:
         """Name the work with what tells it from the same work at another commit, or on the other side of a gate."""
-        commit = f" at {code.origin.revision.commit[:8]}" if code.origin and code.origin.revision else ""
+        revision = code.origin and code.origin.revision
+        commit = f" {'in' if revision.is_working_tree else 'at'} {revision.short_name}" if revision else ""
         settings = ", ".join(f"{name}={shown(name, value)}" for name, value in self.asked.items())
         return f"{work}{commit}" + (f" with {settings}" if settings else "")
 
@@ -314,7 +315,7 @@ class Launcher:
         if self.always_forks:
             return self._server(ANY_FRAMEWORK, code, stack)
         empty = stack.enter_context(tempfile.TemporaryDirectory(prefix="mxbench-", ignore_cleanup_errors=True))
-        preload = Call(forking.import_module, (*self._loading(ANY_FRAMEWORK, code), benchmark.shared_import, empty), {})
+        preload = Call(forking.import_module, (*self._loading(ANY_FRAMEWORK, code), benchmark, empty), {})
         return self._new_interpreter(preload, self._timeout_of(benchmark), stack)
 
     @contextlib.contextmanager

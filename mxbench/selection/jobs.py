@@ -21,7 +21,7 @@ from ..worker import discovery
 from .discovery import find_benchmarks, in_our_interpreter
 from .masking import masked
 from .one_offs import Settings, one_offs
-from .patterns import asks_for, matching, select
+from .patterns import asks_for, matching, select, without
 
 VALUE_BYTES = {"float16": 2, "float32": 4, "float64": 8}
 
@@ -33,6 +33,7 @@ class Selection:
     size: str
     patterns: Sequence[str] = ()
     settings: Settings = field(default_factory=dict)
+    excluded: Sequence[str] = ()
 
 
 def find_benchmarks_and_cases(
@@ -50,16 +51,18 @@ def find_benchmarks_and_cases(
 def choose_jobs(
     executor: Executor, launcher: Launcher, benchmarks: Sequence[Benchmark], selection: Selection, strict: bool
 ) -> list[Job]:
-    """Apply -b, --size and --set. `strict` is as for `select`."""
-    return apply_settings(
-        executor, launcher, benchmarks, select(benchmarks, selection.size, selection.patterns, strict), selection
-    )
+    """Apply -b, --exclude, --size and --set. `strict` is as for `select`."""
+    jobs = select(benchmarks, selection.size, selection.patterns, strict, selection.excluded)
+    return apply_settings(executor, launcher, benchmarks, jobs, selection)
 
 
 def mention_the_full_size(benchmarks: Sequence[Benchmark], selection: Selection) -> None:
     """Say what the size `small` leaves out, so that nobody wonders why a change to `params` has no effect."""
     if selection.size == "small" and not selection.settings:
-        small, full = (len(matching(benchmarks, size, selection.patterns or [""])) for size in ("small", "full"))
+        small, full = (
+            len(without(matching(benchmarks, size, selection.patterns or [""]), selection.excluded))
+            for size in ("small", "full")
+        )
         if full > small:
             console.say(f"The size is small. With --size full, the benchmarks' params give {full - small} more cases.")
 

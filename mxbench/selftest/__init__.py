@@ -1,1 +1,1 @@
-"""Holding the instrument against truths that do not come from it. docs/selftest.md lists the checks."""
+"""Holding the instrument against truths that do not come from it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..core.case_names import case_name, case_names, exact_values, plain_label
+from ..core.case_names import case_name, case_names, exact_values, plain_label, value_of
 from ..core.direction import Direction, stored_direction
 from ..core.measurement import Measurement
 from . import folder
@@ -33,7 +33,17 @@ class Listed:
             for each in file.measurements.values():
                 if each.benchmark not in newest or newest[each.benchmark][0] <= file.order:
                     newest[each.benchmark] = file.order, each
-        return {name: stored_direction(self.entry(name), r.unit, r.higher_is_better) for name, (_, r) in newest.items()}
+        return {name: self.direction_of(each) for name, (_, each) in newest.items()}
+
+    def direction_of(self, measurement: Measurement) -> Direction:
+        return stored_direction(self.entry(measurement.benchmark), measurement.unit, measurement.higher_is_better)
+
+    def params_of(self, measurement: Measurement) -> dict[str, Any]:
+        """Give a case's parameters by name. In stock asv's results they have none."""
+        names, values = self.entry(measurement.benchmark).get("param_names"), measurement.reprs or ()
+        if measurement.params or not isinstance(names, list) or len(names) != len(values):
+            return dict(measurement.params)
+        return dict(zip(map(str, names), map(value_of, values), strict=True))
 
     def present_name(self, measurement: Measurement) -> str:
         """Name the case as it is named now. It gained quotes if a case that reads alike was added since."""

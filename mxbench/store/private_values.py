@@ -72,6 +72,9 @@ class Environments:
         is_described = stored in self._public and not ASVS_INTERPRETER.fullmatch(stored)
         return self._public[stored].name if is_described else shown_environment(stored)
 
+    def names(self) -> list[str]:
+        return sorted(set(map(self.name, self._public)))
+
     def public_file(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """Clean all that asv reads of a result file."""
         stored = _description(data)

@@ -278,6 +278,24 @@ class ResultFile:
         self.measurements = {key: each for key, each in self.measurements.items() if each.benchmark not in names}
         self.replaced = [each for each in self.replaced if each.benchmark not in names]
 
+    def remove_cases(self, measurements: Sequence[Measurement]) -> None:
+        """Take these measurements out, with their notes and their replaced readings."""
+        keys = {(each.benchmark, each.case) for each in measurements}
+        self.measurements = {key: each for key, each in self.measurements.items() if key not in keys}
+        self._notes["replaced"] = [e for e in self._notes["replaced"] if (e["benchmark"], e["case"]) not in keys]
+        self.replaced = [each for each in self.replaced if (each.benchmark, each.case) not in keys]
+        left = {benchmark for benchmark, _ in self.measurements}
+        for name in {benchmark for benchmark, _ in keys}:
+            if name in left:
+                self._write_row(name, self._row(name).get("started_at"))
+            else:
+                self.remove([name])
+
+    @property
+    def described_by(self) -> dict[str, Any]:
+        """Give what asv says of the machine and the environment."""
+        return {"python": self._data["python"], **self._data["params"]}
+
     def save(self) -> None:
         self._notes["format"] = FORMAT
         write_json(self.path, self._data, with_backup=True)
@@ -305,7 +323,7 @@ class ResultFile:
             for each in measurements
         ]
         for entry in new:
-            del entry["reprs"], entry["processes"], entry["peaks"], entry["queueing"], entry["higher_is_better"]
+            del entry["reprs"], entry["replaces"], entry["peaks"], entry["queueing"], entry["higher_is_better"]
         taken = set(map(identity, new))
         self._notes["replaced"] = [*(entry for entry in self._notes["replaced"] if identity(entry) not in taken), *new]
         self.replaced = [self._read_replaced(entry) for entry in self._notes["replaced"]]

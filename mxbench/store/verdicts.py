@@ -23,7 +23,7 @@ Positive = Annotated[float, msgspec.Meta(gt=0, lt=1e300)]
 
 @dataclass(frozen=True)
 class Rise:
-    """An operator, a layer or a kernel, in one profiled step of each side."""
+    """An operator, a layer, a kernel or a Python function, in one profiled step of each side."""
 
     name: str
     base: Amount
@@ -58,6 +58,7 @@ class Verdict:
     operators: Sequence[Rise] = ()
     layers: Sequence[Rise] = ()
     kernels: Sequence[Rise] = ()
+    functions: Sequence[Rise] = ()
     differences: Sequence[str] = ()
     # Which way the gate took to be better. With None it did not ask, and called every rise a regression.
     direction: Direction | None = None

@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -35,6 +35,11 @@ class Origin(abc.ABC):
         self._top = tree.working_tree.path if tree.working_tree else None
         self._tracked = tree.working_tree.tracked() if tree.working_tree else set()
         self._resolved: dict[str, Path] = {}
+
+    @property
+    def files(self) -> Collection[str]:
+        """List the paths that git tracks in this version."""
+        return self._tracked
 
     @abc.abstractmethod
     def check(self, imported: Mapping[str, str], reached: Sequence[str]) -> None:
@@ -94,7 +99,7 @@ class Committed(Origin):
         self._checked: set[str] = set()
 
     def check(self, imported: Mapping[str, str], reached: Sequence[str]) -> None:
-        commit = self.revision.commit[:8]
+        commit = self.revision.short_name
         for module, file in imported.items():
             if file not in self._checked and module.partition(".")[0] not in self._exempt:
                 if why := self._why_foreign(module, file):
@@ -217,6 +222,10 @@ class Committed(Origin):
     @functools.cached_property
     def _files(self) -> dict[str, str]:
         return {path: name for path, (_, name) in self._entries.items()}
+
+    @property
+    def files(self) -> Collection[str]:
+        return self._files
 
     def digest(self) -> str:
         """Give a hash that is equal for two commits that differ only in prose, benchmarks and results."""

@@ -2,14 +2,14 @@
 
 import contextlib
 import difflib
-import functools
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import json5
 import msgspec
 from asv import util
 from asv.config import Config
@@ -83,7 +83,7 @@ def check_config(config: Config, file: str) -> None:
     for key in sorted(settings.keys() - KEYS):
         close = "".join(f' Did you mean "{known}"?' for known in difflib.get_close_matches(key, KEYS, 1))
         if key[:1].isalpha() and (close or not other_plugins(config)):  # "//" is a comment, and a plugin may have keys
-            warn_once(f'The key "{key}" in {file} means nothing to mxbench, nor to asv 0.6.6.{close}')
+            console.warn_once(f'The key "{key}" in {file} means nothing to mxbench, nor to asv 0.6.6.{close}')
     for key in settings.keys() & {"conda_channels", "conda_environment_file"}:
         if config.environment_type == PINNED_TYPE:
             raise UserError(f'mxbench cannot honour "{key}" with "environment_type": "{PINNED_TYPE}". Use "conda".')
@@ -104,10 +104,17 @@ def _check_regressions(config: Config, file: str) -> None:
         raise UserError(f'In {file}, the values of "regressions_first_commits" must be commits in quotes, or null.')
 
 
-@functools.cache
-def warn_once(message: str) -> None:
-    """Give a warning once in a command, however often its cause is met."""
-    console.warn(message)
+def keys_in(content: bytes | None) -> dict[str, Any]:
+    """Read what a version of the configuration says itself, without asv's defaults. A damaged one says nothing."""
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        return dict(json5.loads((content or b"{}").decode("utf-8-sig")))
+    return {}
+
+
+def thresholds_in(content: bytes | None) -> dict[str, float]:
+    with contextlib.suppress(msgspec.ValidationError):
+        return msgspec.convert(keys_in(content).get("regressions_thresholds", {}), dict[str, float], strict=False)
+    return {}
 
 
 def what_to_install(kinds: Iterable[str]) -> str:

@@ -29,6 +29,8 @@ from .public_names import Description, as_published, shown_environment
 from .stock_names import name_in_asv
 from .trees import snapshot_of
 
+FOR_TURNS = ", since commits that take turns need one each"
+
 
 class Environment(abc.ABC):
     public: Description  # as results describe it
@@ -153,6 +155,7 @@ class Built(Environment):
     """One of asv's, into which asv builds and installs each commit."""
 
     installs = True
+    _is_further = False
 
     def __init__(self, project: Project, asv: Any, run_number: int = 0) -> None:
         super().__init__(project, asv.requirements, asv.env_vars)
@@ -191,7 +194,9 @@ class Built(Environment):
 
     def create(self) -> None:
         if not self._asv._is_setup and not self._asv.check_presence():
-            console.say(f"Creating the environment {self.name}.")
+            again = " again, since asv finds the earlier one incomplete or changed" if self._folder.exists() else ""
+            place = f" in {os.path.relpath(self._folder.parent)}" + FOR_TURNS * self._is_further
+            console.say(f"Creating the environment {self.name}{again or place}.")
             if log := in_a_child(self.project, self._asv.create, self.project.cache / "logs" / "environment.log"):
                 raise UserError(f"The environment {self.name} could not be created. {log}")
         self._asv._is_setup = True
@@ -226,16 +231,19 @@ class Built(Environment):
             console.say(f"Building {revision}")
             repo, log_file = project.asv_repo, project.cache / "logs" / f"{commit[:8]}.log"
             log = in_a_child(project, lambda: installation.install(repo, commit), log_file)
+            if why := installation.why_made_again():
+                console.say(f"The environment {self.name} was made again, since {why}.")
             if log is None:
                 if note := installation.note():
-                    config.warn_once(note)
+                    console.warn_once(note)
                 return
-            self._failures[commit] = BuildFailed(f"{commit[:8]} does not build in {self.name}. {log}")
+            self._failures[commit] = BuildFailed(f"{revision.short_name} does not build in {self.name}. {log}")
         raise self._failures[commit]
 
     def further(self, number: int) -> "Built":
         moved = self._moved(self._run_number, {1: "second", 2: "third", 3: "fourth"}.get(number, f"place-{number + 1}"))
         moved._asv._cache = self._asv._cache  # one build serves all
+        moved._is_further = True
         return moved
 
     def for_run(self, run_number: int) -> "Built":

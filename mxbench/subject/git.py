@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.errors import UserError
@@ -26,6 +26,7 @@ NO_SHORTCUTS = (
     "core.checkStat=default",
     "core.splitIndex=false",
 )
+WORKING_TREE = "the working tree"
 UNSHALLOW = "A shallow clone needs `git fetch --unshallow`."
 
 
@@ -39,9 +40,14 @@ class Revision:
     # These two order commits whose parents are unknown: the committer's date in seconds, and the number of ancestors.
     committed: int
     depth: int
+    is_working_tree: bool = False  # as a commit that no branch leads to, whose hash means nothing to the user
+
+    @property
+    def short_name(self) -> str:
+        return WORKING_TREE if self.is_working_tree else self.commit[:8]
 
     def __str__(self) -> str:
-        return f"{self.commit[:8]} {self.subject}"
+        return WORKING_TREE if self.is_working_tree else f"{self.commit[:8]} {self.subject}"
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,32 @@ class Repository:
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._run("merge-base", "--is-ancestor", older, newer, check=False).returncode == 0
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self._git("merge-base", "--end-of-options", one, other, check=False) or None
+
+    def authored(self, range_spec: str) -> set[tuple[int, str]]:
+        """Give the author's date, in milliseconds, and the subject of each commit in a range, along all parents."""
+        lines = self._git("log", "--no-show-signature", "--format=%at %s", range_spec, "--").split("\n")
+        return {(int(date) * 1000, subject) for date, _, subject in (line.partition(" ") for line in lines if line)}
+
+    def name_of(self, path: Path) -> str | None:
+        """Give the name by which git would know a path, if that is in the working tree."""
+        resolved = path.parent.resolve() / path.name
+        return str(resolved.relative_to(self.path)) if resolved.is_relative_to(self.path) else None
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        done = self._run("cat-file", "blob", f"{commit}:{path}", check=False)
+        return None if done.returncode else done.stdout
+
+    def files_in(self, commit: str, folder: str) -> dict[str, bytes]:
+        """Read the files that a commit has directly in a folder, by name."""
+        if not self.has_object(f"{commit}:{folder}"):
+            return {}
+        entries = [entry.split("\t", 1) for entry in self._listed("ls-tree", "-z", "--full-tree", f"{commit}:{folder}")]
+        ids = {name: details.split()[2] for details, name in entries if details.split()[1] == "blob"}
+        blobs = self._blobs(list(ids.values()))
+        return {name: blobs[each] for name, each in ids.items()}
 
     def objects(self) -> Path:
         return self.path / self._git("rev-parse", "--git-path", "objects")
@@ -216,7 +248,7 @@ class Repository:
             self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=listed, environ=environ)
             tree = self._git("write-tree", environ=environ)
             flags = "--no-gpg-sign", "-p", head.commit, "-m", "The working tree"
-            return self.revision(self._git("commit-tree", tree, *flags, environ=environ))
+            return replace(self.revision(self._git("commit-tree", tree, *flags, environ=environ)), is_working_tree=True)
 
     def export(self, commit: str, folder: str, cache: Path) -> Path:
         """Check a folder of a commit out, with those of its submodules that the working tree has. Each version gets a

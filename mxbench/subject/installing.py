@@ -37,6 +37,7 @@ class Installation:
         self.checkout = Path(asv._build_root)
         self._stamp, self._began = self.folder / "mxbench-installed", self.folder / "mxbench-install-began"
         self._made_in, self._asvs_mark = self.folder / "mxbench-made-in", self.folder / "asv-env-info.json"
+        self._why = self.folder / "mxbench-made-again"
 
     def holds(self, commit: str) -> bool:
         if self._asv.installed_commit_hash != commit or not (self._stamp.is_file() and self._began.is_file()):
@@ -51,12 +52,14 @@ class Installation:
         # An environment's scripts and path files hold its own path, so it does not survive a move or a copy.
         has_moved = self._made_in.is_file() and self._made_in.read_bytes() != bytes(self.folder)
         if has_moved or not self._asvs_mark.is_file():
-            self._make_anew()
+            self._make_anew("its folder was moved or copied" if has_moved else "making it was interrupted")
         self._mend_default_commands()
         self._install_project(repo, commit)
         dependencies = Dependencies(self._project, self._asv, commit)
         if dependencies.need_a_new_environment():
-            self._make_anew()
+            self._make_anew(
+                "this version declares other dependencies than it held, or their installation was cut short"
+            )
             self._install_project(repo, commit)
         dependencies.install()
         if own := [str(path) for path in self.on_the_path(commit)]:
@@ -68,6 +71,12 @@ class Installation:
         """Return what the user is to be told of the installation."""
         return note_on(self.folder)
 
+    def why_made_again(self) -> str:
+        """Say, once, why the latest installation has made the environment again, if it has."""
+        why = self._why.read_text() if self._why.is_file() else ""
+        self._why.unlink(missing_ok=True)
+        return why
+
     def _mend_default_commands(self) -> None:
         """asv's default build also makes a wheel of each dependency, and then cannot tell which is the subject's. Its
         default installation replaces the matrix's versions with the latest."""
@@ -78,10 +87,11 @@ class Installation:
         if asv._install_command is None and installs_dependencies(self._project.config):
             asv._install_command = [INSTALL_WHEEL]
 
-    def _make_anew(self) -> None:
+    def _make_anew(self, why: str) -> None:
         self._asvs_mark.unlink(missing_ok=True)
         self._asv._is_setup = False
         self._asv.create()
+        self._why.write_text(why)
 
     def _install_project(self, repo: Any, commit: str) -> None:
         self._made_in.write_bytes(bytes(self.folder))

@@ -15,6 +15,7 @@ from . import config, pinned
 from .building import WithPinnedMXNet
 from .environments import Built, Environment, Existing, Pinned
 from .project import Project
+from .stock_names import name_in_asv, stock_interpreter, stock_python
 
 
 def choose_environments(
@@ -34,7 +35,7 @@ def choose_environments(
         )
         raise UserError(f"{choice} cannot be put in here, since {why}.")
     if not project.is_built_in and (own or (kind == "existing" and not specs)):
-        return [Existing(project, own or Path(sys.executable))]
+        return [Existing(project, own or _usual_interpreter(project))]
     in_the_matrix = [project.config.matrix.get(key) or () for key in ("env", "env_nobuild")]
     if (
         os.environ.get("PYTHONPATH") or any("PYTHONPATH" in names for names in in_the_matrix)
@@ -47,6 +48,33 @@ def choose_environments(
     if kind == config.PINNED_TYPE and specs and kind not in specs:
         return [env for env in found if env.name in specs]
     return found
+
+
+def _usual_interpreter(project: Project) -> Path:
+    """Choose the interpreter for the type `existing`. asv takes its own, and the user's asv may not be ours."""
+    ours = Path(sys.executable)
+    has_results = name_in_asv(ours, project.results) or any(
+        project.results.glob(f"*/*-{pinned.name_of_own(ours)}.json")
+    )
+    if has_results or not (stored := stock_interpreter(project.results)):
+        return ours
+    console.say(f"Using {stored}, in which this machine has its results. --python names another.")
+    return stored
+
+
+def _go_on_with_the_stored_python(project: Project) -> None:
+    """Without "pythons", asv takes the version that it runs on itself, which may have been another than ours."""
+    conf, file = project.config, project.config_file
+    if (
+        not file.is_file()
+        or conf.pythons != config.DEFAULTS["pythons"]
+        or "pythons" in config.keys_in(file.read_bytes())
+    ):
+        return
+    stored = stock_python(project.results, conf.environment_type)
+    if stored and any(asv_environment.get_environments(conf, [f"{conf.environment_type}:{stored}"], verbose=False)):
+        console.say(f'Using Python {stored}, in which this machine has its results. "pythons" can name another.')
+        conf.pythons = [stored]
 
 
 def _with_pinned_mxnet(project: Project, device: Device, choice: pinned.Choice) -> list[Environment]:
@@ -76,6 +104,8 @@ def _from_asv(project: Project, specs: Sequence[str]) -> list[Environment]:
     if remedy := config.what_to_install(specs or [conf.environment_type]):
         raise UserError(remedy)
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+    if not specs:
+        _go_on_with_the_stored_python(project)
     in_the_matrix = asv_environment.get_environments(conf, None, verbose=False) if specs else ()
     asvs_names = {Built(project, env).name: env.name for env in in_the_matrix}
     found = list(asv_environment.get_environments(conf, [asvs_names.get(s, s) for s in specs], verbose=False))

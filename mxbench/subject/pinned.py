@@ -77,11 +77,19 @@ class Managed:
             )
         with hold(parent / f"{self.name}.lock", f"the installation of {self.name}"):
             if not self.is_built(parent):
-                console.say(f"Installing {self.name} into {folder} ({self.download} unless cached).")
+                again = f" again, since {self._why_again(folder)}" if folder.exists() else ""
+                console.say(f"Installing {self.name} into {folder} ({self.download} unless cached){again}.")
                 shutil.rmtree(folder, ignore_errors=True)
                 self.install(folder)
                 (folder / "requirements.txt").write_text("\n".join(self.requirements))
         return folder / "bin" / "python"
+
+    def _why_again(self, folder: Path) -> str:
+        if not (stamp := folder / "requirements.txt").is_file():
+            return "its installation was interrupted"
+        changed = set(stamp.read_text().splitlines()) ^ set(self.requirements)
+        names = ", ".join(sorted(set(map(package_in, changed))))
+        return f"what is asked of {names} has changed" if changed else "its Python is gone"
 
     def install(self, folder: Path) -> None:
         """Make the environment. The project's uv settings apply to the user's own packages, whose index they may

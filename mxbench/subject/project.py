@@ -19,6 +19,7 @@ from .public_names import keep_secrets_of
 
 PACKAGE = Path(__file__).resolve().parent.parent
 INSTALLED_MODELS = PACKAGE.parent / "bench_models"
+ACCEPTED = "mxbench-accepted"  # the folder of accepted slowdowns
 DASHBOARDS = ("dashboard", "mxbench-dashboard")  # where `mxbench report` writes by default
 
 
@@ -80,6 +81,11 @@ class Project:
             subdir = os.path.normpath(folder.relative_to(repository.path) / read.repo_subdir)
             read.repo, read.repo_subdir = str(repository.path), "" if subdir == "." else subdir
         return read
+
+    @property
+    def config_file(self) -> Path:
+        names = [self._file_name] if self._file_name else config.FILE_NAMES
+        return next((self.root / name for name in names if (self.root / name).is_file()), self.root / names[0])
 
     @functools.cached_property
     def is_built_in(self) -> bool:
@@ -177,7 +183,12 @@ class Project:
 
     def our_files(self) -> list[Path]:
         """List the configurations, and the files and folders that mxbench and asv write."""
-        ours = [self.cache, *(self.root / name for name in config.FILE_NAMES), *config.files_in(self.root)]
+        ours = [
+            self.cache,
+            self.root / ACCEPTED,
+            *(self.root / name for name in config.FILE_NAMES),
+            *config.files_in(self.root),
+        ]
         ours += _without_code(self.results, "benchmarks.json", "*/machine.json")
         ours += _without_code(self.environments, "*/asv-env-info.json", "*/*/asv-env-info.json", "*/pyvenv.cfg")
         if ((site := self._folder(self.config.html_dir)) / "asv.js").exists():

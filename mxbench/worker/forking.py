@@ -6,28 +6,27 @@ only if the import has left none of those behind. Otherwise each worker imports 
 
 from __future__ import annotations
 
-import importlib
 import os
 import random
 import sys
 import threading
 from pathlib import Path
 
+from ..core.benchmark import Benchmark
+from . import building
 from .frameworks import waiting
 from .procfs import children_of, threads_of
 from .session import Folders, Session, load
 
 
-def import_module(session: Session, framework: str, device: str, folders: Folders, module: str, cwd: str) -> None:
-    """Import a module in the parent, and note whether the parent is still safe to fork. After an error it is not."""
+def import_module(
+    session: Session, framework: str, device: str, folders: Folders, benchmark: Benchmark, cwd: str
+) -> None:
+    """Import a benchmark's module in the parent, and note whether that is still safe to fork. After an error it is
+    not."""
     descriptors = _open_descriptors()
     load(session, framework, device, folders)
-    from asv_runner._aux import update_sys_path
-
-    importlib.import_module("asv_runner.discovery")
-    os.chdir(cwd)
-    update_sys_path(folders.benchmarks)
-    importlib.import_module(module)
+    building.import_shared(session, benchmark, cwd)
     session.random_state = random.getstate()
     session.is_fit_to_fork = _open_descriptors() <= descriptors and not _has_started_cuda() and _has_one_thread()
 

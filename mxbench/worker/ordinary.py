@@ -6,6 +6,7 @@ import ast
 import contextlib
 import functools
 import gc
+import importlib
 import itertools
 import math
 import numbers
@@ -249,6 +250,15 @@ def _find(session: Session, name: str, attributes: Mapping[str, Any]) -> Any:
                 raise
     benchmark._attr_sources.insert(0, type("Given", (), dict(attributes)))
     return benchmark
+
+
+def import_module(session: Session, module: str, folder: str) -> None:
+    from asv_runner._aux import update_sys_path
+
+    importlib.import_module("asv_runner.discovery")
+    os.chdir(folder)
+    update_sys_path(session.folders.benchmarks)
+    importlib.import_module(module)
 
 
 def set_up_cache(session: Session, name: str, folder: str) -> None:

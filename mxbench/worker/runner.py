@@ -1,4 +1,4 @@
-"""How a worker runs the case that it has built. steps.py and ordinary.py each have an implementation."""
+"""How a worker runs the case that it has built. Each kind of benchmark has an implementation."""
 
 from __future__ import annotations
 

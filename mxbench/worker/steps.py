@@ -53,10 +53,8 @@ class StepsRunner(Runner):
         return Warm(seconds, timing.steps_in_a_sample(seconds), has_settled)
 
     def time(self, step: str, number: int, count: int, within: float) -> list[float]:
-        session, time_steps, started = self._session, self._timer(step), time.monotonic()
-        timings = [time_steps(number)]
-        while len(timings) < count and time.monotonic() - started < within:
-            timings.append(time_steps(number))
+        session, started = self._session, time.monotonic()
+        timings = timing.several(self._timer(step), number, count, within)
         if started - session.loaded_until > CLOCKS_FALL_SECONDS:
             session.loaded_for = 0
         if step in self._latest:  # a first step is mostly the host's work

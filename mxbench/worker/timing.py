@@ -45,6 +45,14 @@ def timer_with_a_preparation(time_steps: Timer, prepare: Callable[[], object]) -
     return time_each
 
 
+def several(time_steps: Timer, number: int, count: int, within: float) -> list[float]:
+    """Take `count` timings of `number` steps each. Stop early once `within` seconds are over."""
+    started, timings = perf_counter(), [time_steps(number)]
+    while len(timings) < count and perf_counter() - started < within:
+        timings.append(time_steps(number))
+    return timings
+
+
 def queueing_share(step: Callable[[], Mapping[str, Any]], framework: Framework, clock: Callable[[], float]) -> float:
     """Take a step, and return the share of its time for which `clock` ran before the step returned."""
     start, queueing_start = perf_counter(), clock()

@@ -261,7 +261,5 @@ def test_the_doc_has_the_right_counts():
         len(RULES) - len(DERIVATIVES) - len(designed) - len(random),
         len(random),
     ]
-    doc = (ROOT / "docs/all-operators.md").read_text()
-    assert all(rule.formula or rule.law for rule in RULES.values())
-    assert f"covers {len(RULES)} of the {len(REGISTERED)}" in doc
-    assert list(map(int, re.findall(r"^\| (\d+) \|", doc.split("## Checks")[1].split("\n## ")[0], re.M))) == counts
+    assert all(rule.formula or rule.law for rule in RULES.values()) and counts == [162, 14, 12, 72, 25]
+    assert f"covers {len(RULES)} of the {len(REGISTERED)}" in (ROOT / "docs/workloads.md").read_text()

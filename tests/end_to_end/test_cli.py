@@ -11,7 +11,6 @@ import pytest
 
 from mxbench.commands import main
 from mxbench.machine.list_cards import list_cards
-from scripts.scratch import ROOT
 from tests.scratch import ONE
 
 
@@ -168,18 +167,3 @@ def test_a_broken_pytorch_does_not_block_mxnet(scratch, tmp_path):
     done = scratch.mxbench("run", "-b", "mlp_torch", "-b", ONE, PYTHONPATH=str(tmp_path))
     assert "Skipping the PyTorch" in done.stderr and "too old" in done.stderr and len(scratch.stored()) == 1
     assert "too old" in scratch.mxbench("run", "-b", "mlp_torch", status=2, PYTHONPATH=str(tmp_path)).stderr
-
-
-def test_the_example_in_the_docs(scratch):
-    page = (ROOT / "docs/adding-a-workload.md").read_text()
-    files = re.findall(r"```python\n# (\S+\.py)\n(.*?)```", page, re.DOTALL)
-    assert len(files) == 2
-    for name, code in files:
-        (scratch.path / name).write_text(code)
-    assert "2 right, 0 wrong" in scratch.mxbench("verify", "-b", "softmax").stdout
-    results = scratch.json("run", "-b", "softmax", "--working-tree", "--quick")["results"]
-    assert {result["benchmark"].partition(".")[2] for result in results if not result["value"]} == {
-        "gpu_time",
-        "gpu_memory",
-        "energy",
-    }

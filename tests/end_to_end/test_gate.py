@@ -10,7 +10,7 @@ import time
 import msgspec
 import pytest
 
-from mxbench.compare import view
+from mxbench.compare.markdown import as_markdown
 from mxbench.compare.pairs import alternate, take_turns
 from mxbench.compare.results import GateResult
 from mxbench.core.benchmark import Case, ModuleBenchmark
@@ -46,7 +46,7 @@ def test_commits_the_working_tree_and_markdown(scratch):
     scratch.commit("<b>Slow</b> `down` | @all")
     document = gate(scratch, "HEAD", "HEAD~1", status=0)
     assert document["cases"][0]["verdict"] == "improved" and not scratch.paths()
-    assert "- `` base: " in view.markdown(msgspec.convert(document, GateResult))
+    assert "- `` base: " in as_markdown(msgspec.convert(document, GateResult))
 
 
 def test_identical_code_passes_and_too_little_time_does_not(scratch):

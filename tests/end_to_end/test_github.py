@@ -1,8 +1,10 @@
 """The action and the workflows that `init --github` writes. None of this is GitHub itself."""
 
+import http.server
 import json
 import shutil
 import subprocess
+import threading
 import time
 
 import pytest
@@ -10,7 +12,7 @@ import yaml
 
 from mxbench import github
 from scripts.scratch import ROOT, commit, git
-from tests.runner import Runner
+from tests.runner import TOKEN, Runner
 from tests.scratch import copy_with_the_instrument
 from tests.subjects import Subject
 
@@ -48,7 +50,7 @@ def scripts(subject):
 
 def test_init_warns_of_strangers_and_overwrites_nothing(subject):
     assert "strangers' pull requests" in subject.said.stderr and subject.said.stdout.count("Wrote") == 3
-    assert len(scripts(subject)) == 11 and not any("${{" in script for script in scripts(subject))
+    assert len(scripts(subject)) == 12 and not any("${{" in script for script in scripts(subject))
     git(subject.path, "rm", "-q", "asv.conf.json", ".github/actions/mxbench/action.yml")
     assert "mxbench-gate.yml exists already" in subject.mxbench("init", "--github", status=2).stderr
     assert not git(subject.path, "ls-files", "--others")
@@ -179,3 +181,45 @@ def test_the_nightly_run_keeps_a_history_and_publishes_it(subject, runner):
     broken = commit(subject.path, "Break it")
     assert f"/{broken[:8]}-" in night(broken) and runner.has_failed
     assert git(subject.path, "rev-parse", "main") == broken
+
+
+@pytest.fixture
+def comments(runner):
+    """A stand-in for GitHub's comments on one pull request, the first page of which is full of other people's."""
+    found = [{"id": n, "user": {"type": "User"}, "body": "<!-- mxbench gate -->"} for n in range(100)]
+
+    class Api(http.server.BaseHTTPRequestHandler):
+        def answer(self):
+            path, _, query = self.path.removeprefix("/repos/ours/issues/").partition("?")
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+            is_allowed = self.headers["Authorization"] == f"Bearer {TOKEN}" and (not body or runner.may_comment)
+            if is_allowed and (self.command, path) == ("POST", "7/comments"):
+                found.append({"id": len(found), "user": {"type": "Bot"}, **body})
+            elif is_allowed and self.command == "PATCH":
+                found[int(path.removeprefix("comments/"))].update(body)
+            page = int(query.partition("&page=")[2] or 1)
+            self.send_response(200 if is_allowed else 403)
+            self.end_headers()
+            self.wfile.write(json.dumps(found[100 * page - 100 : 100 * page]).encode())
+
+        do_GET = do_POST = do_PATCH = answer
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Api) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        runner.api, runner.may_comment = f"http://127.0.0.1:{server.server_port}", True
+        yield found
+        server.shutdown()
+
+
+def test_one_comment_is_kept_up_to_date_where_that_is_allowed(subject, runner, comments):
+    slower, local = subject.commit_factor(2.5, HOSTILE), {"environ": {"no_proxy": "127.0.0.1"}}
+    runner.run("gate", slower, subject.main, **local, **ON_THE_CPU)
+    assert len(comments) == 101 and "## Failed" in comments[100]["body"] and "1 regressed" in comments[100]["body"]
+    mended = subject.commit_factor(1, "Mend it")
+    runner.run("gate", mended, subject.main, **local, **ON_THE_CPU)
+    assert len(comments) == 101 and "## Passed" in comments[100]["body"] and mended[:8] in comments[100]["body"]
+    runner.run("gate", mended, subject.main, **local, device="cpu", flags="--no-such-flag")
+    assert "could not run" in comments[100]["body"] and "no-such-flag" not in comments[100]["body"]
+    runner.may_comment = False
+    runner.run("gate", mended, subject.main, **local, **ON_THE_CPU)
+    assert not runner.has_failed and "pull-requests: write" in runner.log and "could not run" in comments[100]["body"]

@@ -1,10 +1,12 @@
 """`mxbench profile` and `gate --explain`."""
 
 import json
+import re
 
 import pytest
 
 from mxbench.profile.shares import PYTHON
+from scripts import calibrate_functions
 from tests.profile.test_profile import by_name
 from tests.scratch import ONE
 
@@ -98,3 +100,16 @@ def test_rates_are_held_against_the_devices_peaks_and_stored_with_them(scratch):
     assert (list(product.peaks), list(copy.peaks)) == (["flops"], ["bytes"])
     shares = [result["share_of_peak"] for result in scratch.json("run", *flags, "--skip-existing")["results"]]
     assert shares == [product.rate("flops") / product.peaks["flops"], copy.rate("bytes") / copy.peaks["bytes"]]
+
+
+@pytest.mark.parametrize("cause", ["a slower collate function", "an added copy"])
+def test_the_python_function_of_a_planted_cause_comes_first(scratch, cause):
+    calibrate_functions.add_workload(scratch.path)
+    name, old, new = calibrate_functions.CAUSES[cause]
+    scratch.edit("bench_models/loop.py", old, new)
+    scratch.commit("Plant it")
+    flags = "-b", r"^loop\.forward$"
+    shown = scratch.mxbench("gate", "HEAD~1", "HEAD", *flags, "--explain", "--store", "--budget", 60, status=1).stdout
+    assert re.search(rf"Python function .*\n─+\n{name} \(bench_models/loop.py:\d+\)", shown), shown
+    assert f"{name} (bench_models/loop.py:" in (scratch.path / scratch.json("report")["page"]).with_name("mxbench").joinpath("data.js").read_text()  # fmt: skip
+    assert any(row["name"].startswith(name) for row in scratch.json("profile", *flags)["cases"][0]["functions"])

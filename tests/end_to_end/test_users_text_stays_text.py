@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mxbench.compare import view
+from mxbench.compare.markdown import as_markdown
 from mxbench.compare.results import GateResult
 from tests.leaks import csv_rows, set_up
 
@@ -46,4 +46,4 @@ def test_no_text_of_a_users_is_markup(text):
     sides = {side: {"label": text, "gpu": None} for side in ("base", "head")}
     empty = {key: [] for key in ("differences", "cold_starts", "skipped", "warnings")}
     document = {**sides, **empty, "threshold": 2, "cases": [{**case, "verdict": "unchanged"}]}
-    assert_is_text(view.markdown(msgspec.convert(document, GateResult)))
+    assert_is_text(as_markdown(msgspec.convert(document, GateResult)))

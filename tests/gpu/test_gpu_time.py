@@ -128,3 +128,12 @@ def test_a_crash_under_tracing_does_not_fail_a_gate(subject):
     subject.add(KERNELS)
     found = subject.json("gate", "--head-env", "UNUSED=1", "--threshold", 30, SIMGPU_CUPTI="crashes", **SLOW_KERNELS)
     assert verdicts(found)["time_three"] == "unchanged" and "SIGABRT" in found["skipped"][0]["note"]
+
+
+def test_a_statement_is_timed_until_the_card_has_ended(subject, tmp_path):
+    setup = "from benchmarks.driver import launch, use_the_primary_context\nuse_the_primary_context()"
+    found = subject.json(
+        "time", "-s", setup, "launch()", "launch(); launch()", XDG_CACHE_HOME=str(tmp_path), **SLOW_KERNELS
+    )
+    assert [each["value"] for each in found["results"]] == pytest.approx([0.001, 0.001, 0.002, 0.002], rel=0.1)
+    assert found["fastest"] == {"statement": "launch()"}

@@ -1,10 +1,12 @@
-"""The nightly command measures a stored commit again once the driver has changed."""
+"""After a change of driver, a stored commit is measured again, and the two readings are compared."""
+
+import re
 
 import pytest
 
 from tests.stored import Shared
 
-from .simulator import Simulated
+from .simulator import LARGE, Simulated, mlp
 
 
 @pytest.mark.parametrize("device", ["gpu:0", "gpu:all"])
@@ -21,3 +23,13 @@ def test_skip_existing_notices_a_new_driver_where_commits_are_built(scratch, tmp
     first = night("550")
     assert night("550") == first and first[0].startswith("550")
     assert night("535")[0].startswith("535")
+
+
+def test_one_command_says_what_a_new_driver_has_cost(scratch):
+    case = "-b", mlp(LARGE, "forward_backward")
+    scratch.mxbench("run", *case, SIMGPU_DRIVER="470", SIMGPU_TFLOPS="2")
+    assert "(was " in scratch.mxbench("run", *case, SIMGPU_DRIVER="550", SIMGPU_TFLOPS="1.6").stdout
+    scratch.wrapper = ()  # so that there is no card
+    shown = scratch.mxbench("show", "--against", "earlier").stdout
+    print(shown)
+    assert re.search(r"driver: 470\S* → 550", shown) and re.search(r" 1\.2\d\d .* regressed", shown)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxbench.compare import view
+from mxbench.compare.markdown import as_markdown
 from mxbench.compare.results import GateResult
 from mxbench.core.errors import Skipped
 from mxbench.profile.recording import Recording
@@ -120,7 +120,7 @@ def test_a_layers_name_stays_text_in_markdown():
     side = {"label": "x", "gpu": None}
     document = {"cases": [case], "base": side, "head": side, "threshold": 2, "differences": [], "cold_starts": [], "skipped": [], "warnings": []}  # fmt: skip
     assert (
-        view.markdown(msgspec.convert(document, GateResult)).count(
+        as_markdown(msgspec.convert(document, GateResult)).count(
             r"| ` <b>a\|b</b> @you ` | 1 | 1 | 1.00 s | 2.00 s | +1.00 s |"
         )
         == 2

@@ -46,3 +46,13 @@ def test_bad_settings(pattern, settings, message):
 def test_suites_that_lack_the_parameter_are_left_out_aloud(capsys):
     assert {case.benchmark.name for case in cases(r"^(mlp|yolo)\.", hidden=["3"])} == {"mlp"}
     assert "yolo" in capsys.readouterr().err
+
+
+def chosen(patterns, excluded=()):
+    return {(job.case.metric(s).name, job.case.label) for job in select(SUITES, "small", patterns, excluded=excluded) for s in job.series}  # fmt: skip
+
+
+@pytest.mark.parametrize("unwanted", ["batch=256", "256", "forward_backward", "rnn_", r"mlp\.forward$", "layers=1'"])
+def test_exclude_and_a_lookahead_leave_out_just_what_the_pattern_would_choose(unwanted):
+    rest = chosen([]) - chosen([unwanted])
+    assert chosen([], [unwanted]) == chosen([f"^(?!.*{unwanted})"]) == rest and set() < rest < chosen([])

@@ -76,7 +76,7 @@ function smallPlot({ before, after }, unit) {
 
 function blame(move, isLead) {
   const rises = move.explanation.tables[0]?.filter((row) => row.change.startsWith("+")).slice(0, 3) ?? [];
-  const answer = rises.length ? rises.map((row) => `${row.operator} ${row.change}`).join(", ") : move.explanation.lines[0];
+  const answer = rises.length ? rises.map((row) => `${Object.values(row)[0]} ${row.change}`).join(", ") : move.explanation.lines[0];
   const node = folded(`Why${isLead ? "" : `, in ${titleOf(move)} ${moveCase(move)}`}: ${answer}`, () => explanation(move.explanation));
   return filled(node, { class: "why" }, []);
 }
@@ -88,6 +88,7 @@ function movesTable(moves) {
     ["95% interval", moveInterval, "number"],
     ["Before and after", moveValues, "number"],
     ["How sure", (move) => CAUSES[move.cause]],
+    ["Accepted", (move) => move.accepted && `up to ${percent(move.accepted.up_to)}`],
     ["Now", (move) => [stillSo(move)[0], move.left && `: ${percent(move.left)}`]],
     ["Machine", (move) => setupLabel(SETUPS.get(move.setup))],
     ["Compared with", (move) => commitLink(move.base)],
@@ -133,10 +134,16 @@ function alsoAt(entry) {
   ];
 }
 
+function acceptance({ moves, is_accepted }) {
+  const reasons = unique(moves.filter((move) => move.accepted).map((move) => move.accepted.reason));
+  const badge = el("span", { class: "badge" }, is_accepted ? "accepted" : "accepted in some series");
+  return reasons.length > 0 && el("p", { class: "accepted" }, badge, " ", reasons.join("; "));
+}
+
 function entryCard(entry) {
   const { moves, commit } = entry;
   const [lead] = moves;
-  const tone = lead.is_over || lead.ends_a_spike || lead.cause === "machine" ? "past" : moveTone(lead);
+  const tone = lead.is_over || lead.ends_a_spike || lead.cause === "machine" || entry.is_accepted ? "past" : moveTone(lead);
   const leads = [...Map.groupBy(moves, (move) => move.setup).values()].map(([first]) => first);
   const story = entry.story && { view: "history", series: entry.story, at: commit };
   const isOpposite = (move) => (hasDirection(move) ? move.worse !== lead.worse : move.rises !== lead.rises);
@@ -150,6 +157,7 @@ function entryCard(entry) {
     entry.plot && link(story, smallPlot(entry.plot, told.unit)),
     el("p", {}, name, afterName(lead), moveValues(lead) && `: ${moveValues(lead)}${lead.cause === "confirmed" ? " in the gate" : ""}`),
     el("p", {}, el("span", { class: `badge ${lead.cause}` }, CAUSES[lead.cause]), " ", howSure(lead)),
+    acceptance(entry),
     whereItLies(entry) && el("p", {}, whereItLies(entry)),
     leads.slice(0, MOST_MACHINES).map((move) => onMachine(move, move === lead)),
     leads.length > MOST_MACHINES && dim(`The table below has ${leads.length - MOST_MACHINES} more machines or environments.`),

@@ -6,6 +6,7 @@ const isTooNoisy = ({ noise }) => noise.noisy > 0 && noise.noisy >= noise.timed 
 const SECTIONS = {
   worse: "Slower or hungrier",
   unknown: "Changed, for better or worse",
+  accepted: "Slower, and accepted",
   undone: "Slower, and since undone",
   better: "Faster or leaner",
   back: "Back as before, after a single measurement",
@@ -13,13 +14,13 @@ const SECTIONS = {
   apart: "Gated, on no branch",
 };
 
-function sectionOf({ moves: [lead] }) {
+function sectionOf({ moves: [lead], is_accepted }) {
   if (SETUPS.get(lead.setup).branch.is_apart) return SECTIONS.apart;
   if (lead.cause === "machine") return SECTIONS.machine;
   if (lead.ends_a_spike) return SECTIONS.back;
   if (!hasDirection(lead)) return SECTIONS.unknown;
   if (!lead.worse) return SECTIONS.better;
-  return lead.is_over ? SECTIONS.undone : SECTIONS.worse;
+  return lead.is_over ? SECTIONS.undone : is_accepted ? SECTIONS.accepted : SECTIONS.worse;
 }
 
 function entrySection(title, otherwise) {
@@ -32,7 +33,8 @@ function entrySection(title, otherwise) {
 function nothingSlower() {
   const open = DATA.entries.filter(({ moves: [lead] }) => lead.worse !== false && !lead.is_over && !lead.ends_a_spike).map(sectionOf);
   if (open.includes(SECTIONS.unknown)) return "Nothing is known to be worse, but the changes below may be.";
-  if (open.length) return `No commit on a branch is suspected, but something is worse: see “${open[0]}” below.`;
+  if (open.length && open.every((title) => title === SECTIONS.accepted)) return "Nothing but what was accepted, below.";
+  if (open.length) return `No commit on a branch is suspected, but something is worse: see “${open.find((title) => title !== SECTIONS.accepted)}” below.`;
   if (!DATA.entries.length && [...SETUPS.values()].every((setup) => setup.branch.is_apart || setup.commits.length < 2)) {
     const start = [`No machine has measured two commits ${BRANCHES.at(-1).commits.size ? "of a branch " : ""}yet, so there is no change to find. `, link({ view: "results" }, "Results")];
     return DATA.series.length ? [start, " has the numbers."] : "No gate found a regression.";
@@ -111,6 +113,16 @@ function clearedTable() {
   ], DATA.cleared), directionNote(DATA.cleared.filter((row) => row.verdict === "inconclusive"))];
 }
 
+function acceptedTable() {
+  return table([
+    ["Benchmark", (row) => `${titleOf(row)} ${row.case}`, "name"],
+    ["Worse by", (row) => percent(row.ratio), "number"],
+    ["Accepted up to", (row) => percent(row.up_to), "number"],
+    ["Measured on", (row) => row.measured_on],
+    ["Reason", (row) => row.reason, "name"],
+  ], DATA.accepted);
+}
+
 VIEWS.overview = {
   title: "Overview",
   draw(main, state) {
@@ -123,6 +135,7 @@ VIEWS.overview = {
       [...SETUPS.values()].filter(isTooNoisy).map(noiseNotice),
       DATA.failures.length > 0 && [el("h2", {}, "Failing"), failingTable()],
       Object.values(SECTIONS).slice(1).map((title) => entrySection(title)),
+      DATA.accepted.length > 0 && folded(`All accepted slowdowns: ${DATA.accepted.length}`, acceptedTable),
       DATA.cleared.length > 0 && folded(`Gated, with no change confirmed: ${DATA.cleared.length}`, clearedTable),
       el("h2", {}, "Machines"),
       machinesTable(),

@@ -1,0 +1,56 @@
+"""The rules that a repository sets for its gates: thresholds by benchmark, and accepted slowdowns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..core.units import percent
+from ..history.accepted import Acceptances, by_series
+from ..history.settings import Settings
+from ..subject.config import thresholds_in
+from ..subject.git import Revision
+from ..subject.project import ACCEPTED, Project
+from .stopping import Rules
+
+
+def with_team_rules(project: Project, rules: Rules, base: Revision | None, head: Revision | None) -> Rules:
+    """Add the rules that hold between two revisions. None is the working tree."""
+    settings = Settings.of(project)
+    found = (
+        Acceptances(project, settings.repository).between(base.commit, head.commit if head else None) if base else {}
+    )
+    return replace(
+        rules, thresholds=settings.thresholds, branches=settings.branches, accepted=by_series(found.values())
+    )
+
+
+def changes_of_rules(project: Project, base: Revision | None, head: Revision | None) -> list[str]:
+    """Say how the rules differ from the base's, so that no head can loosen them unseen."""
+    if not (base and project.repository):
+        return []
+    commits = base.commit, head.commit if head else None
+    return list(dict.fromkeys([*_of_thresholds(project, *commits), *_of_acceptances(project, *commits)]))
+
+
+def _of_thresholds(project: Project, base: str, head: str | None) -> Iterator[str]:
+    repository = project.versioned()
+    name = repository.name_of(project.config_file)
+    in_base, in_head = (repository.read(commit, name) if name else None for commit in (base, head or "HEAD"))
+    if in_base is None and in_head is None:  # git does not track the configuration
+        return
+    before = thresholds_in(in_base)
+    for after in (Settings.of(project).thresholds, *([thresholds_in(in_head)] if head else [])):
+        for pattern in sorted(key for key in {*before, *after} if before.get(key) != after.get(key)):
+            old, new = (f"{100 * each[pattern]:g}%" if pattern in each else "none" for each in (before, after))
+            yield f"the threshold for {pattern} goes from {old} to {new}"
+
+
+def _of_acceptances(project: Project, base: str, head: str | None) -> Iterator[str]:
+    acceptances = Acceptances(project, project.repository)
+    for each in acceptances.between(base, head).values():
+        if worst := max(each.slowdowns, key=lambda slowdown: slowdown.up_to, default=None):
+            others = f" and less in {len(each.slowdowns) - 1} more" if each.slowdowns[1:] else ""
+            yield f"up to {percent(worst.up_to)} is accepted in {worst.benchmark}({worst.case}){others}: {each.reason}"
+    in_head = acceptances.contents_at(head)
+    for name, content in acceptances.contents_at(base).items():
+        if name not in in_head or in_head[name].split() != content.split():
+            yield f"{ACCEPTED}/{name} is {'edited' if name in in_head else 'removed'}"

@@ -1,0 +1,145 @@
+"""Intended slowdowns, as `mxbench accept` records them: a file for each, beside the configuration.
+
+A squash or a rebase gives a commit another hash. So an acceptance holds between two commits if the later one has its
+file and the earlier one lacks it, or if one of the commits that it names lies between them, by author's date and
+subject. With a file each, two pull requests never conflict.
+"""
+
+import functools
+import json
+import math
+import re
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from ..core.errors import UserError
+from ..store.files import write_atomically
+from ..subject.git import Repository
+from ..subject.project import ACCEPTED, Project
+
+FORMAT = 1
+WORDS_IN_A_NAME = 6
+
+Factor = Annotated[float, msgspec.Meta(ge=1, le=1e6)]
+Key = tuple[str, str]  # a benchmark's stored name, and a case's
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    benchmark: str
+    case: str
+    ratio: Factor  # as it was measured, turned so that above 1 is worse
+    up_to: Factor  # the most that is accepted
+
+
+@dataclass(frozen=True)
+class Authored:
+    """What a rebase leaves of a commit."""
+
+    date: int  # in milliseconds since 1970
+    subject: str
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    reason: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    slowdowns: Sequence[Slowdown]
+    measured_on: str
+    commits: Mapping[str, Authored]  # that brought the slowdown, by hash
+    version: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)] = FORMAT
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """What is accepted of one series between two commits."""
+
+    ratio: float
+    up_to: float
+    reason: str
+
+
+class Acceptances:
+    """Those of a project's working tree, and of its commits."""
+
+    def __init__(self, project: Project, repository: Repository | None) -> None:
+        self._folder, self._repository = project.root / ACCEPTED, repository
+        self._in_git = repository and repository.name_of(self._folder)
+        self._contents = {path.name: path.read_bytes() for path in sorted(self._folder.glob("*.json"))}
+        self._commits = functools.cache(repository.authored) if repository else None
+        self.contents_at = functools.cache(self._contents_at)
+
+    def _contents_at(self, commit: str | None) -> dict[str, bytes]:
+        """Give the files of a commit, or with None of the working tree, by name."""
+        if commit is None:
+            return self._contents
+        files = self._repository.files_in(commit, self._in_git) if self._repository and self._in_git else {}
+        return {name: content for name, content in files.items() if name.endswith(".json")}
+
+    def at(self, commit: str | None) -> dict[str, Acceptance]:
+        return {name: _parsed(self._folder / name, content) for name, content in self.contents_at(commit).items()}
+
+    def between(self, base: str, head: str | None) -> dict[str, Acceptance]:
+        """Give those that hold for the change from `base` to `head`, which with None is the working tree."""
+        if not (self._repository and self._commits and all(map(self._repository.has_object, (base, head or "HEAD")))):
+            return {name: each for name, each in self.at(None).items() if head in each.commits}
+        in_head, found = self.at(head), {}
+        for name, each in (in_head | self.at(None)).items():
+            if name in self.contents_at(base):
+                continue
+            named = {(commit.date, commit.subject) for commit in each.commits.values()}
+            if named & self._commits(f"{base}..{head or 'HEAD'}") or (
+                name in in_head and not named & self._commits(base)
+            ):
+                found[name] = each
+        return found
+
+    def record(self, acceptance: Acceptance, base: str, head: str) -> list[Path]:
+        """Write an acceptance. Earlier ones of the same change lose the series that it has, since its sizes include
+        theirs. Return the new file, and those that were changed or removed."""
+        keys, changed = {(each.benchmark, each.case) for each in acceptance.slowdowns}, []
+        words = re.findall("[a-z0-9]{1,20}", acceptance.reason.lower())[:WORDS_IN_A_NAME]
+        earlier = {name: old for name, old in self.between(base, head).items() if name in self._contents}
+        _write(path := self._folder / f"{'-'.join([*words, secrets.token_hex(3)])}.json", acceptance)
+        for name, old in earlier.items():
+            kept = [each for each in old.slowdowns if (each.benchmark, each.case) not in keys]
+            if len(kept) < len(old.slowdowns):
+                changed.append(self._folder / name)
+                if kept:
+                    _write(changed[-1], Acceptance(old.reason, kept, old.measured_on, old.commits))
+                else:
+                    changed[-1].unlink()
+        return [path, *changed]
+
+
+def by_series(acceptances: Iterable[Acceptance]) -> dict[Key, Accepted]:
+    """Join acceptances. Those of one series follow each other, so their sizes multiply."""
+    found: dict[Key, list[tuple[Slowdown, str]]] = {}
+    for acceptance in acceptances:
+        for each in acceptance.slowdowns:
+            found.setdefault((each.benchmark, each.case), []).append((each, acceptance.reason))
+    return {
+        key: Accepted(
+            math.prod(min(each.ratio, each.up_to) for each, _ in own),
+            math.prod(each.up_to for each, _ in own),
+            "; ".join(reason for _, reason in own),
+        )
+        for key, own in found.items()
+    }
+
+
+def _parsed(path: Path, content: bytes) -> Acceptance:
+    try:
+        return msgspec.convert(json.loads(content), Acceptance)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise UserError(
+            f"{ACCEPTED}/{path.name} is not as this `mxbench accept` writes it ({error}). Mend it or delete it."
+        ) from error
+
+
+def _write(path: Path, acceptance: Acceptance) -> None:
+    write_atomically(path, f"{json.dumps(asdict(acceptance), indent=2, ensure_ascii=False)}\n".encode())

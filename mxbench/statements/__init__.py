@@ -1,0 +1,1 @@
+"""Timing statements for `mxbench time`: one by itself, or several against each other."""

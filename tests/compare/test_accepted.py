@@ -1,0 +1,101 @@
+"""Verdicts under an accepted slowdown, and between which commits an acceptance holds."""
+
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mxbench.compare.memory import MemoryPairs
+from mxbench.compare.stopping import Limit
+from mxbench.compare.verdict import Pair, judge_against_accepted
+from mxbench.core.errors import UserError
+from mxbench.history.accepted import Acceptance, Acceptances, Accepted, Authored, Slowdown, by_series
+from mxbench.sampling.memory import Peak
+from mxbench.subject.project import Project
+from scripts.scratch import commit, git
+from tests.subjects import Subject
+
+
+def judged(ratio, accepted, direction, seed=0):
+    noise, sign = random.Random(seed), -1 if direction == "higher" else 1
+    logs = [sign * math.log(ratio) + noise.gauss(0, 0.005) for _ in range(12)]
+    return judge_against_accepted([Pair(x, x, True) for x in logs], accepted, 0.02, 1, True, direction)
+
+
+@given(st.floats(1.05, 4), st.floats(0, 1), st.sampled_from(["lower", "higher"]), st.integers(0, 99))
+def test_up_to_the_accepted_size_passes_and_a_tenth_more_fails(size, share, direction, seed):
+    accepted = Accepted(size, size * 1.03, "why")
+    within, beyond = (judged(ratio, accepted, direction, seed) for ratio in (size**share, size * 1.1))
+    assert within.is_accepted or within.verdict == "unchanged"
+    assert (beyond.verdict, beyond.is_accepted) == ("regressed", False)
+
+
+@pytest.mark.parametrize(("rise", "count", "passes"), [(150, 150, True), (170, 150, False), (150, 200, False)])
+def test_every_figure_of_memory_must_be_within_what_is_accepted(rise, count, passes):
+    base, head = ([Peak("gpu_memory", [a * 2**20], allocated=b * 2**20)] * 3 for a, b in ((100, 100), (rise, count)))
+    estimate, *_ = MemoryPairs("gpu_memory", Limit(0.02, Accepted(1.5, 1.5, "why")), base, head).judge()
+    assert (estimate.verdict, estimate.is_accepted) == ("regressed", passes)
+
+
+@pytest.fixture
+def subject(tmp_path):
+    subject = Subject(tmp_path / "subject")
+    subject.start_a_suite("p")
+    subject.start = subject.commit_factor(1, "Start")
+    return subject
+
+
+def acceptances(subject):
+    project = Project(subject.path)
+    return Acceptances(project, project.repository)
+
+
+def accept(subject, base, slow, ratio=1.2, case="default"):
+    revision = Project(subject.path).revision(slow)
+    record = Acceptance("Why / not", [Slowdown("b.t", case, ratio, ratio)], "the CPU", {slow: Authored(revision.date, revision.subject)})  # fmt: skip
+    acceptances(subject).record(record, base, slow)
+
+
+def sizes(subject, base, head):
+    commits = (name and git(subject.path, "rev-parse", name) for name in (base, head))
+    return [round(each.up_to, 3) for each in by_series(acceptances(subject).between(*commits).values()).values()]
+
+
+@pytest.mark.parametrize("how", ["squash", "rebase", "merge"])
+def test_it_holds_for_its_change_however_that_is_merged_and_for_no_other(subject, how):
+    git(subject.path, "checkout", "-qb", "feature")
+    accept(subject, subject.start, subject.commit_factor(2, "Slower"))
+    assert sizes(subject, "main", None) == sizes(subject, "main", "HEAD") == [1.2]
+    commit(subject.path, "Accept")
+    git(subject.path, "checkout", "-q", "main")
+    before = commit(subject.path, "Meanwhile")
+    assert sizes(subject, subject.start, "feature") == [1.2]
+    git(subject.path, *{"squash": ["merge", "--squash", "feature"], "rebase": ["cherry-pick", "..feature"], "merge": ["merge", "--no-commit", "feature"]}[how])  # fmt: skip
+    if how != "rebase":
+        commit(subject.path, "A feature (#7)")
+    commit(subject.path, "Later")
+    assert sizes(subject, before, "HEAD~1") == [1.2]
+    assert (
+        sizes(subject, "HEAD~1", "HEAD") == sizes(subject, "HEAD", None) == sizes(subject, subject.start, before) == []
+    )
+    if how == "rebase":
+        assert (sizes(subject, "HEAD~3", "HEAD~2"), sizes(subject, "HEAD~2", "HEAD~1")) == ([1.2], [])
+
+
+def test_accepting_again_replaces_the_size_and_that_of_a_later_change_multiplies_it(subject):
+    slow = subject.commit_factor(2, "Slower")
+    accept(subject, subject.start, slow)
+    accept(subject, subject.start, slow, 1.5)
+    assert sizes(subject, subject.start, slow) == [1.5] and len(acceptances(subject).at(None)) == 1
+    accepted = commit(subject.path, "Accept")
+    accept(subject, accepted, subject.commit_factor(3, "Slower still"), 2)
+    assert (sizes(subject, accepted, "HEAD"), sizes(subject, subject.start, "HEAD")) == ([2], [3])
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"reason": " "}', "<<<<<<< HEAD"])
+def test_a_damaged_file_is_named(subject, text):
+    subject.write("mxbench-accepted/mine.json", text)
+    with pytest.raises(UserError, match=r"mxbench-accepted/mine\.json is not"):
+        acceptances(subject).between(subject.start, None)

@@ -1,0 +1,109 @@
+"""What a new user meets first: the help, a long run, an asv suite with a history, and a full disk."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from scripts.scratch import git
+from tests.stored import Shared, contents
+
+
+@pytest.fixture
+def shared(tmp_path):
+    shared = Shared(tmp_path / "subject")
+    shared.commit("Start")
+    return shared
+
+
+def names(shared):
+    return sorted({f"{path.parent.name}/{path.stem[9:]}" for path in shared.paths()})
+
+
+@pytest.mark.quick
+def test_the_version_and_the_help(shared):
+    assert re.fullmatch(r"mxbench \d+\.\d+\.\d+\n", shared.mxbench("--version").stdout)
+    assert "PyTorch" in shared.mxbench("--help").stdout
+
+
+def test_a_bare_run_begins_with_the_mlp_and_prints_its_table_at_once(scratch):
+    process = scratch.start("mxbench", "run", "--quick")
+    try:
+        lines = [process.stdout.readline() for _ in range(4)]
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert lines[2] == "mlp\n" and "× floor" in lines[3] and process.returncode == 130
+    assert r"To run only those, pass -b '^(mlp|rnn_symbol|rnn_ndarray)\.'" in said
+
+
+def test_the_machine_of_a_stock_history_goes_on_and_a_new_environment_is_said(shared):
+    shared.stock("run", "HEAD^!")
+    before = names(shared)
+    shared.commit("Next")
+    assert "warning" not in shared.mxbench("run", HOME=str(shared.home)).stderr
+    assert names(shared) == before and len(shared.paths()) == 2
+    shared.configure(matrix={"env_nobuild": {"X": ["1"]}})
+    assert "begins a new history" in shared.mxbench("run", HOME=str(shared.home)).stderr
+
+
+def test_another_machines_history_is_not_taken(shared, tmp_path):
+    shared.stock("run", "HEAD^!")
+    assert "To continue box" in shared.mxbench("run", HOME=str(tmp_path)).stderr and len(names(shared)) == 2
+
+
+def test_the_python_of_a_stock_history_goes_on(shared):
+    """The plugin's environments take any version of Python."""
+    shared.configure(pythons=["3.9"])
+    shared.stock("run", "HEAD^!")
+    configuration = json.loads((shared.path / "asv.conf.json").read_text())
+    shared.write("asv.conf.json", json.dumps({key: value for key, value in configuration.items() if key != "pythons"}))
+    shared.commit("Next")
+    assert "Using Python 3.9" in shared.mxbench("run", HOME=str(shared.home)).stderr
+    assert names(shared) == ["box/bare-py3.9"] and len(shared.paths()) == 2
+
+
+def test_the_interpreter_of_a_stock_history_goes_on(shared, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "theirs"], check=True)
+    next(tmp_path.glob("theirs/lib/*/site-packages")).joinpath("ours.pth").write_text(sysconfig.get_path("purelib"))
+    shared.configure(environment_type="existing")
+    shared.write("benchmarks/b.py", "import sys\ndef track_theirs():\n    return int('theirs' in sys.prefix)\n")
+    first = shared.commit("Measure in place")
+    shared.stock("run", f"--python={tmp_path}/theirs/bin/python", "--set-commit-hash", first)
+    shared.commit("Next")
+    assert "--set-commit-hash HEAD" in shared.mxbench("run", HOME=str(shared.home)).stderr
+    shared.mxbench("run", "--set-commit-hash", "HEAD", HOME=str(shared.home))
+    (case,) = shared.json("show", "--against", first)["cases"]
+    assert (case["base"], case["head"], case["machine"]) == (1, 1, "box") and len(shared.json("report")) == 1
+
+
+def test_messages_name_the_working_tree_and_say_why_an_environment_is_made(shared):
+    shared.write("lib.py", "COST = 1 / 0")
+    shared.write("benchmarks/b.py", "def track_cost():\n    import lib\n    return lib.COST\n")
+    said = shared.mxbench("gate", "HEAD", status=1).stderr
+    assert "Building the working tree\n" in said and "in the working tree failed" in said and "take turns" in said
+    shared.path = shared.path.rename(shared.path.with_name("moved"))
+    assert "made again, since its folder was moved" in shared.mxbench("run").stderr
+
+
+def test_clean_removes_environments_and_caches_and_nothing_else(shared):
+    shared.configure(results_dir=".asv/results")
+    shared.commit("Keep the results in .asv")
+    shared.mxbench("run", "ALL")
+    shutil.copytree(shared.path / ".asv/results", shared.path / ".asv/env/my notes")
+    shared.write(".asv/logs/tracked.log", "")
+    git(shared.path, "add", "-f", ".asv/logs/tracked.log")
+    kept = [contents(shared.path / ".asv" / name) for name in ("results", "env/my notes", "logs")]
+    assert "would remove" in shared.mxbench("clean", "--dry-run").stdout
+    found = shared.json("clean")
+    removed = [item for item in found["items"] if item["removed"]]
+    assert sum(item["what"] == "environment" for item in removed) == 2 and found["freed"] > 0
+    assert not any((shared.path / item["path"]).exists() for item in removed)
+    assert [contents(shared.path / ".asv" / name) for name in ("results", "env/my notes", "logs")] == kept
+    assert "Creating the environment" in shared.mxbench("run").stderr
