@@ -1,13 +1,11 @@
 """The manual's examples, its links, and its list of what is public."""
 
 import re
-import shlex
 
 import pytest
-from asv.commands import make_argparser
 
 from mxbench.commands.dispatch import COMMANDS, load
-from scripts.manual import PAGES, pages_with_samples, run_examples
+from scripts.manual import BLOCK, PAGES, pages_with_examples, run_examples
 from scripts.scratch import ROOT
 
 
@@ -15,37 +13,30 @@ def words(text):
     return set(re.findall(r"\b[A-Za-z_]{3,}\b", text))
 
 
-@pytest.mark.parametrize("page", pages_with_samples(), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", pages_with_examples(), ids=lambda page: page.stem)
 def test_the_examples_run_and_print_what_their_samples_show(page, tmp_path):
     """Names of CPUs, verdicts and warnings differ from run to run, so half of the words must do."""
     examples = list(run_examples(page, tmp_path))
-    for example in examples:
+    for example in (each for each in examples if each.sample is not None):
         shown = words(example.sample)
         assert bool(shown) == bool(example.output), example.command
         assert len(shown & words(example.output)) >= 0.5 * len(shown), example.output
     said = "".join(example.output for example in examples)
-    if page.stem == "selftest":
+    if page.stem == "limits":
         statuses = dict(re.findall(r"^(\w+) +(ok|n/a|inconclusive) ", said, re.MULTILINE))
         checked = [name for name, status in statuses.items() if status != "n/a"]
         assert checked == ["device", "host_memory", "time", "scaling", "gate_identical", "gate_slowdown"]
         assert statuses["device"] == statuses["host_memory"] == "ok" and len(statuses) == 14
     if page.stem == "tutorial":
-        assert re.search("Confirmed, regressed: .{8} Widen", said) and re.search("slow commit is .{8} Widen", said)
-        assert "1 improved" in said
+        assert re.search("Confirmed, regressed: .{8} Clip", said) and re.search(r"─\ncollate \(train.py:", said)
+        assert "1 improved" in said and "1 accepted" in said
+    if page.stem == "workloads":
+        assert "2 right, 0 wrong" in said
 
 
-def test_every_command_has_a_sample():
-    sampled = re.findall(r"^\$ mxbench (\w+).*\n(?!\$|```)", "".join(page.read_text() for page in PAGES), re.MULTILINE)
-    assert set(sampled) == set(COMMANDS)
-
-
-def test_every_other_command_line_is_accepted():
-    blocks = [block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)]
-    lines = [shlex.split(line, comments=True) for line in re.split(r"\n|&&", "".join(blocks))]
-    calls = [line[line.index(name) :] for line in lines for name in ("mxbench", "asv") if name in line[:2]]
-    assert len(calls) > 50
-    for program, *arguments in calls:
-        (load if program == "mxbench" else make_argparser()[0].parse_args)(arguments)
+def test_every_command_has_an_example():
+    shown = re.findall(r"^(?:\$ )?mxbench (\w+) ?", "".join(block[2] for page in PAGES for block in BLOCK.finditer(page.read_text())), re.MULTILINE)  # fmt: skip
+    assert set(shown) == set(COMMANDS)
 
 
 def test_every_link_leads_somewhere():
@@ -71,7 +62,7 @@ def test_the_reference_lists_the_flags_that_there_are(command, capsys):
     }
     row = re.search(rf"^\| `{command}\b.*?\|(.*)\|", (ROOT / "docs/reference.md").read_text(), re.MULTILINE)[1]
     groups = {
-        "selection": "--bench --size",
+        "selection": "--bench --exclude --size",
         "machine,": "--device --python --mxnet --timeout",
         "Slurm": "--slurm --slurm-partition --slurm-gres --slurm-time --slurm-jobs --slurm-option",
     }

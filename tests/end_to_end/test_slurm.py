@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts.manual import PAGES, run_examples
 from tests.cluster import PROGRAMS, running_cluster
 from tests.gpu.simulator import Simulated
 from tests.scratch import ONE, wait_for
@@ -183,3 +184,9 @@ def test_a_job_gets_as_many_cards_as_its_case_wants_if_the_cluster_has_them(clus
     one, two, four, eight = scratch.json("run", "--slurm", "-b", pattern)["results"]
     assert one["value"] > two["value"] == max(two["by_card"]) and len(two["by_card"]) == 2
     assert (four["reason"], eight["reason"]) == ("too_few_cards", "too_few_cards")
+
+
+def test_the_manuals_example(cluster, tmp_path):
+    (page,) = (page for page in PAGES if "# needs Slurm" in page.read_text())
+    (example,) = run_examples(page, tmp_path, "Slurm")
+    assert "Measured on Simulated GPU" in example.output
