@@ -1,6 +1,6 @@
 """Taking profiled steps, in processes of their own."""
 
-import functools
+import collections
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,8 +17,7 @@ from ..sampling.workers import Fault
 from ..subject.own_files import own_name
 from ..worker import profiling, python_profile
 from ..worker.profiling import ProfiledStep
-from ..worker.python_profile import CallGraph
-from .functions import OwnTimes, own_times
+from ..worker.python_profile import OwnTimes
 
 R = TypeVar("R")
 
@@ -32,7 +31,7 @@ SECONDS, FEWEST_STEPS, MOST_STEPS = 0.15, 3, 40  # for each of the functions, th
 
 @dataclass
 class Recording:
-    """Naming the layers takes a wait after each, and cProfile slows Python down, so both have steps of their own."""
+    """Naming the layers takes a wait after each, and tracing slows Python down, so both have steps of their own."""
 
     steps: list[ProfiledStep] = field(default_factory=list)
     by_layer: list[ProfiledStep] = field(default_factory=list)
@@ -57,8 +56,7 @@ class _Profiling(Pacing):
         self.recordings: list[Recording] = []
 
     def sample(self, processes: Processes, step: str) -> None:
-        graphs = _take_steps(processes, lambda process: process.call(python_profile.take_step, step), self._fewest)
-        by_function = list(map(_own_times, processes.all, zip(*graphs, strict=True)))
+        by_function = _time_functions(processes, step, self._fewest)
         self.has_traced = self._traces and processes.use_a_card
         processes.each(lambda process: process.call(profiling.start, self.has_traced))
 
@@ -84,10 +82,18 @@ def _take_steps(processes: Processes, take_step: Callable[[Process], R], fewest:
     return taken
 
 
-def _own_times(process: Process, graphs: Sequence[CallGraph]) -> list[OwnTimes]:
-    target = process.participant.target
-    name_of_file = functools.cache(functools.partial(own_name, target.launcher.project, target.code))
-    return [own_times(graph, name_of_file) for graph in graphs]
+def _time_functions(processes: Processes, step: str, fewest: int) -> list[list[OwnTimes]]:
+    """Give each process's steps. A file is known as the user's from the step after the one in which it first ran."""
+    names = collections.defaultdict[int, dict[str, str | None]](dict)
+
+    def take_step(process: Process) -> OwnTimes:
+        target, known = process.participant.target, names[id(process)]
+        own_files = {file: name for file, name in known.items() if name}
+        times, files = process.call(python_profile.take_step, step, own_files)
+        known |= {file: own_name(target.launcher.project, target.code, file) for file in files - known.keys()}
+        return times
+
+    return list(map(list, zip(*_take_steps(processes, take_step, fewest), strict=True)))
 
 
 def record(targets: Sequence[Target], case: Case, step: str, fewest: int = FEWEST_STEPS) -> list[Recording]:

@@ -5,31 +5,59 @@ from types import SimpleNamespace
 
 import pytest
 
-from mxbench.profile.functions import labels, own_times
+from mxbench.profile.functions import labels
 from mxbench.subject.code import Code
 from mxbench.subject.own_files import own_name
 from mxbench.subject.project import PACKAGE, Project
-from mxbench.worker.python_profile import Calls, Function
+from mxbench.worker import python_profile
+from mxbench.worker.python_profile import Function
 
-STEP, COLLATE, LISTING = Function("/r/a.py", 1, "step"), Function("/r/a.py", 9, "f.<locals>.collate"), Function("/r/a.py", 10, "collate.<locals>.<listcomp>")  # fmt: skip
-LOADER, FETCH, COPY = (Function("/lib/x.py", line, "g") for line in (1, 2, 3))
+LIBRARY = """
+class Module:
+    def __call__(self):
+        return self.forward()
+class Layer(Module):
+    def forward(self):
+        wait(20)
+def load(collate):
+    while True:
+        wait(3)
+        yield collate()
+"""
+OWN = """
+class Net(Module):
+    @staticmethod
+    def forward():
+        wait(1)
+        return [Layer()() for _ in range(3)]
+def collate():
+    wait(7)
+def countdown(n):
+    wait(2)
+    yield from countdown(n - 1) if n else [1 / 0]
+def step():
+    next(load(collate)), Net()(), Layer()()
+    try:
+        next(countdown(2))
+    except ZeroDivisionError:
+        wait(100)
+"""
 
 
-def name_of(file):
-    return file.removeprefix("/r/") if file.startswith("/r/") else None
-
-
-def test_a_function_has_its_libraries_time_and_not_that_of_what_they_call_back():
-    graph = {
-        STEP: Calls(1, 1, 20, {LOADER: 19}),
-        LOADER: Calls(1, 2, 19, {FETCH: 17}),
-        FETCH: Calls(1, 3, 17, {COLLATE: 14}),
-        COLLATE: Calls(2, 4, 14, {LISTING: 3, COPY: 7}),
-        LISTING: Calls(2, 3, 3, {}),
-        COPY: Calls(50, 7, 7, {COPY: 6}),
+def test_a_function_has_its_libraries_time_and_not_that_of_what_they_call_back(tmp_path, monkeypatch):
+    waited, own = [], tmp_path / "own.py"
+    monkeypatch.setattr(python_profile, "time", SimpleNamespace(perf_counter=lambda: sum(waited)))
+    own.write_text(OWN)
+    exec(compile(LIBRARY, "library.py", "exec"), names := {"wait": waited.append})
+    exec(compile(OWN, str(own), "exec"), names)
+    times, others = python_profile.own_times(names["step"], {str(own): "a.py"})
+    assert times == {
+        ("a.py", 3, "Net.forward"): (1, 61),
+        ("a.py", 7, "collate"): (1, 7),
+        ("a.py", 9, "countdown"): (3, 6),
+        ("a.py", 12, "step"): (1, 123),
     }
-    found = {function.name: tuple(own) for function, own in own_times(graph, name_of).items()}
-    assert found == {"step": (1, pytest.approx(6)), "f.collate": (2, pytest.approx(14))}
+    assert "library.py" in others
 
 
 def test_a_function_whose_line_has_moved_is_the_same_and_namesakes_are_not():
