@@ -1,8 +1,8 @@
 """Intended slowdowns, as `mxbench accept` records them: a file for each, beside the configuration.
 
 A squash or a rebase gives a commit another hash. So an acceptance holds between two commits if the later one has its
-file and the earlier one lacks it, or if one of the commits that it names lies between them, by author's date and
-subject. With a file each, two pull requests never conflict.
+file and the earlier one lacks both that and the change, or if one of the commits that it names lies between them, by
+author's date and subject. With a file each, two pull requests never conflict.
 """
 
 import functools
@@ -11,7 +11,7 @@ import math
 import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -51,6 +51,7 @@ class Acceptance:
     slowdowns: Sequence[Slowdown]
     measured_on: str
     commits: Mapping[str, Authored]  # that brought the slowdown, by hash
+    patch: str = ""  # git's patch id of them all, by which their squash is known
     version: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)] = FORMAT
 
 
@@ -91,12 +92,31 @@ class Acceptances:
         for name, each in (in_head | self.at(None)).items():
             if name in self.contents_at(base):
                 continue
-            named = {(commit.date, commit.subject) for commit in each.commits.values()}
-            if named & self._commits(f"{base}..{head or 'HEAD'}") or (
-                name in in_head and not named & self._commits(base)
-            ):
+            if self._is_among(each, f"{base}..{head or 'HEAD'}") or (name in in_head and not self._is_in(each, base)):
                 found[name] = each
         return found
+
+    def _is_among(self, acceptance: Acceptance, range_spec: str) -> bool:
+        """Tell whether a range has any of an acceptance's commits."""
+        named = {(commit.date, commit.subject) for commit in acceptance.commits.values()}
+        return bool(self._commits and named & self._commits(range_spec))
+
+    def _is_in(self, acceptance: Acceptance, commit: str) -> bool:
+        """Tell whether a commit has the accepted change already, as it was made or squashed."""
+        since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
+        log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", commit
+        return self._is_among(acceptance, commit) or bool(acceptance.patch and acceptance.patch in self._patches(*log))
+
+    def _patches(self, *arguments: str) -> set[str]:
+        return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else set()
+
+    def _abandoned(self) -> dict[str, Acceptance]:
+        """Give the uncommitted ones whose commits have been rewritten since."""
+        return {
+            name: each
+            for name, each in self.at(None).items()
+            if name not in self.contents_at("HEAD") and not self._is_among(each, "--branches")
+        }
 
     def record(self, acceptance: Acceptance, base: str, head: str) -> list[Path]:
         """Write an acceptance. Earlier ones of the same change lose the series that it has, since its sizes include
@@ -104,29 +124,33 @@ class Acceptances:
         keys, changed = {(each.benchmark, each.case) for each in acceptance.slowdowns}, []
         words = re.findall("[a-z0-9]{1,20}", acceptance.reason.lower())[:WORDS_IN_A_NAME]
         earlier = {name: old for name, old in self.between(base, head).items() if name in self._contents}
+        earlier |= self._abandoned()
+        acceptance = replace(acceptance, patch="".join(self._patches("diff", base, head)))
         _write(path := self._folder / f"{'-'.join([*words, secrets.token_hex(3)])}.json", acceptance)
         for name, old in earlier.items():
             kept = [each for each in old.slowdowns if (each.benchmark, each.case) not in keys]
             if len(kept) < len(old.slowdowns):
                 changed.append(self._folder / name)
                 if kept:
-                    _write(changed[-1], Acceptance(old.reason, kept, old.measured_on, old.commits))
+                    _write(changed[-1], replace(old, slowdowns=kept))
                 else:
                     changed[-1].unlink()
         return [path, *changed]
 
 
 def by_series(acceptances: Iterable[Acceptance]) -> dict[Key, Accepted]:
-    """Join acceptances. Those of one series follow each other, so their sizes multiply."""
-    found: dict[Key, list[tuple[Slowdown, str]]] = {}
-    for acceptance in acceptances:
-        for each in acceptance.slowdowns:
-            found.setdefault((each.benchmark, each.case), []).append((each, acceptance.reason))
+    """Join acceptances. The sizes of separate changes multiply. Of those that share a commit, the largest counts."""
+    found: dict[Key, list[tuple[Slowdown, Acceptance]]] = {}
+    every = [(each, acceptance) for acceptance in acceptances for each in acceptance.slowdowns]
+    for each, acceptance in sorted(every, key=lambda pair: -pair[0].up_to):
+        taken = found.setdefault((each.benchmark, each.case), [])
+        if all(set(other.commits.values()).isdisjoint(acceptance.commits.values()) for _, other in taken):
+            taken.append((each, acceptance))
     return {
         key: Accepted(
             math.prod(min(each.ratio, each.up_to) for each, _ in own),
             math.prod(each.up_to for each, _ in own),
-            "; ".join(reason for _, reason in own),
+            "; ".join(acceptance.reason for _, acceptance in own),
         )
         for key, own in found.items()
     }

@@ -130,6 +130,12 @@ class Repository:
         lines = self._git("log", "--no-show-signature", "--format=%at %s", range_spec, "--").split("\n")
         return {(int(date) * 1000, subject) for date, _, subject in (line.partition(" ") for line in lines if line)}
 
+    def patch_ids(self, command: str, *arguments: str, left_out: str) -> set[str]:
+        """Give git's hashes of the patches that `diff` or `log` prints. A squash or a rebase keeps a change's hash."""
+        flags = "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames"
+        patches = self._run(command, *flags, *arguments, "--", f":(top,literal,exclude){left_out}").stdout
+        return set(self._run("patch-id", "--stable", feed=patches).stdout.decode().split()[::2])
+
     def name_of(self, path: Path) -> str | None:
         """Give the name by which git would know a path, if that is in the working tree."""
         resolved = path.parent.resolve() / path.name

@@ -94,6 +94,28 @@ def test_accepting_again_replaces_the_size_and_that_of_a_later_change_multiplies
     assert (sizes(subject, accepted, "HEAD"), sizes(subject, subject.start, "HEAD")) == ([2], [3])
 
 
+def test_accepting_again_after_a_rewording_or_before_a_commit_does_not_multiply(subject):
+    accept(subject, subject.start, subject.commit_factor(2, "Slower"))
+    git(subject.path, "commit", "--amend", "-qm", "Reworded")
+    accept(subject, subject.start, git(subject.path, "rev-parse", "HEAD"))
+    committed = commit(subject.path, "Accept")
+    assert sizes(subject, subject.start, "HEAD") == [1.2]
+    accept(subject, subject.start, committed, 1.3)
+    assert sizes(subject, subject.start, "HEAD") == [1.3]
+
+
+def test_an_acceptance_that_comes_after_its_squash_allows_nothing(subject):
+    git(subject.path, "checkout", "-qb", "feature")
+    subject.commit_factor(2, "Slower")
+    slow = subject.commit_factor(3, "Slower still")
+    git(subject.path, "checkout", "-q", "main")
+    git(subject.path, "merge", "--squash", "feature")
+    commit(subject.path, "A feature (#7)")
+    accept(subject, subject.start, slow)
+    subject.commit_factor(4, "The next pull request")
+    assert (sizes(subject, "HEAD~1", "HEAD"), sizes(subject, subject.start, "HEAD")) == ([], [1.2])
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"reason": " "}', "<<<<<<< HEAD"])
 def test_a_damaged_file_is_named(subject, text):
     subject.write("mxbench-accepted/mine.json", text)
