@@ -16,6 +16,7 @@ from ..core import console
 from ..core.case_names import plain_label
 from ..core.errors import UserError
 from ..core.measurement import Measurement
+from ..core.metric import METRICS
 from ..machine.locks import hold_checkout
 from ..store import folder
 from ..store.files import backup_of
@@ -32,14 +33,15 @@ def remove(original: Original, project: Project, patterns: Sequence[str], **give
     asked = _asked(patterns)
     with hold_checkout(project.cache):
         paths = [path for machine in folder.machine_folders(project.results) for path in folder.result_paths(machine)]
-        files = list(folder.readable_files(paths))
+        listed = Listed(project.results)
+        files = list(folder.readable_files(paths, listed.units))
         known = {"benchmark", "case", "commit_hash", *(key for file in files for key in file.described_by)}
         if files and (unknown := asked.keys() - known):
             raise UserError(
                 f"No result is described by {min(unknown)!r}. Choose from {', '.join(sorted(known))}. {ONE_CASE}"
             )
         if "case" in asked:
-            return _remove_cases(files, asked, Listed(project.results), is_confirmed=given.get("y", True))
+            return _remove_cases(files, asked, listed, is_confirmed=given.get("y", True))
         return _remove_as_asv_chooses(original, project, patterns=patterns, **given)
 
 
@@ -100,7 +102,9 @@ def _remove_cases(files: Sequence[ResultFile], asked: Mapping[str, str], listed:
 
     def has_the_case(each: Measurement) -> bool:
         spellings = each.case, ", ".join(each.axes), plain_label(listed.params_of(each))
-        return _matches(each.benchmark, asked.get("benchmark", "*")) and any(
+        is_further = each.reprs is not None and each.series in METRICS  # a series that came with an ordinary one
+        names = each.benchmark, each.suite if is_further else None
+        return any(_matches(name, asked.get("benchmark", "*")) for name in names) and any(
             _matches(s, asked["case"]) for s in spellings
         )
 

@@ -272,24 +272,25 @@ class ResultFile:
         """Take these benchmarks out, with their notes and their replaced readings."""
         names = set(benchmarks)
         for name in names:
-            del self._data["results"][name]
-            self._notes["cases"].pop(name, None)
+            self._drop_row(name)
         self._notes["replaced"] = [entry for entry in self._notes["replaced"] if entry["benchmark"] not in names]
         self.measurements = {key: each for key, each in self.measurements.items() if each.benchmark not in names}
         self.replaced = [each for each in self.replaced if each.benchmark not in names]
 
     def remove_cases(self, measurements: Sequence[Measurement]) -> None:
-        """Take these measurements out, with their notes and their replaced readings."""
+        """Take these measurements out, with their notes. The readings that they had replaced stay."""
         keys = {(each.benchmark, each.case) for each in measurements}
         self.measurements = {key: each for key, each in self.measurements.items() if key not in keys}
-        self._notes["replaced"] = [e for e in self._notes["replaced"] if (e["benchmark"], e["case"]) not in keys]
-        self.replaced = [each for each in self.replaced if (each.benchmark, each.case) not in keys]
         left = {benchmark for benchmark, _ in self.measurements}
         for name in {benchmark for benchmark, _ in keys}:
             if name in left:
                 self._write_row(name, self._row(name).get("started_at"))
             else:
-                self.remove([name])
+                self._drop_row(name)
+
+    def _drop_row(self, benchmark: str) -> None:
+        del self._data["results"][benchmark]
+        self._notes["cases"].pop(benchmark, None)
 
     @property
     def described_by(self) -> dict[str, Any]:
