@@ -12,6 +12,7 @@ from ..machine.identity import describe_machine
 from ..machine.physical_cores import ONE_CORE, physical_cores, share_out
 from ..sampling.scheduler import grouped
 from ..sampling.settings import worker_environ
+from ..store.folder import check_machine
 from ..subject.environments import Environment
 from ..subject.matrix import choose_environments
 from ..subject.matrix_cards import card_settings, devices_of, with_setting
@@ -88,9 +89,11 @@ def machine_of(project: Project, device: Device, name: str | None, is_one_of_man
     machine = describe_machine(device, name, is_one_of_many)
     if name or os.environ.get("MXBENCH_MACHINE") or (project.results / machine["machine"]).exists():
         return machine
-    with contextlib.suppress(UserError):  # a driver that does not start leaves unknown what asv has measured
-        if (stock := stock_machine(project.results)) and _model(choose_devices("auto")[0]) == _model(device):
-            return {**machine, "machine": stock.name}
+    unchosen = {key: value for key, value in os.environ.items() if key != "CUDA_VISIBLE_DEVICES"}
+    with contextlib.suppress(UserError):  # the driver does not start, or our results there are from another device
+        if (stock := stock_machine(project.results)) and _model(choose_devices("auto", unchosen)[0]) == _model(device):
+            check_machine(project.results, adopted := {**machine, "machine": stock.name})
+            return adopted
     return machine
 
 

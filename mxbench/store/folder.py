@@ -138,8 +138,9 @@ def as_asv_described(folder: Path) -> dict[str, Any]:
 def save_machine(results: Path, machine: Mapping[str, str]) -> None:
     path = results / machine["machine"] / "machine.json"
     _read_before_writing(path, _read_machine_file, is_due=True)
-    if not as_asv_described(path.parent):
-        write_json(path, {**machine, "version": MACHINE_FORMAT}, indent=4, with_backup=True)
+    is_stock = bool(as_asv_described(path.parent))  # then it stays as it is, and only the backup names the device
+    ours = {**machine, "version": MACHINE_FORMAT}
+    write_json(backup_of(path) if is_stock else path, ours, indent=4, with_backup=not is_stock)
 
 
 def read_listed(results: Path) -> tuple[dict[str, Mapping[str, Any]], list[str]]:

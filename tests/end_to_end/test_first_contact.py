@@ -58,6 +58,15 @@ def test_another_machines_history_is_not_taken(shared, tmp_path):
     assert "To continue box" in shared.mxbench("run", HOME=str(tmp_path)).stderr and len(names(shared)) == 2
 
 
+def test_a_stock_history_that_we_have_continued_on_another_device_is_not_taken(shared):
+    shared.stock("run", "HEAD^!")
+    shared.mxbench("run", HOME=str(shared.home))
+    ours = shared.results / "box/machine.mxbench"
+    ours.write_text(json.dumps({**json.loads(ours.read_text()), "device": "gpu", "gpu": "Tesla V100"}))
+    shared.mxbench("run", HOME=str(shared.home))
+    assert len(names(shared)) == 2
+
+
 def test_the_python_of_a_stock_history_goes_on(shared):
     """The plugin's environments take any version of Python."""
     shared.configure(pythons=["3.9"])
