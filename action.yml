@@ -211,7 +211,7 @@ runs:
         MXBENCH_CI_TOKEN: ${{ github.token }}
         MXBENCH_CI_PULL: ${{ github.event.pull_request.number }}
         MXBENCH_CI_HEAD: ${{ inputs.head }}
-        MXBENCH_CI_WHICH: ${{ inputs.directory }} ${{ inputs.device }}
+        MXBENCH_CI_WHICH: ${{ inputs.directory }} ${{ inputs.device }} ${{ inputs.flags }}
       run: |
         python3 -I - <<'PYTHON' || echo "::notice title=mxbench::No comment was left. It needs python3, and the permission pull-requests: write."
         import hashlib, itertools, json, os, pathlib, sys, urllib.request

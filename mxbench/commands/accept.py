@@ -14,7 +14,7 @@ from ..core.measurement import FAILED
 from ..history.accepted import Acceptances
 from ..run.run import warn_of_uncommitted
 from ..store.files import check_folder_writable
-from ..store.verdicts import REGRESSED
+from ..store.verdicts import INCONCLUSIVE, REGRESSED
 from ..subject.commits import fetch
 from ..subject.project import ACCEPTED, Project
 from . import options
@@ -62,6 +62,9 @@ def main(arguments: argparse.Namespace) -> int:
     if not arguments.json and findings.cases:
         print_table(view.rows(replace(findings, cold_starts=[])), left=view.TEXT_COLUMNS)
         print_lines(view.notes(findings))
+    if not slower and not left and any(row.verdict == INCONCLUSIVE for row in findings.cases):
+        console.complain("It is undecided whether anything is slower, so nothing was accepted. Raise --budget.")
+        return errors.UNDECIDED
     if not slower and not left:
         raise errors.UserError(
             f"Nothing that -b chooses is slower at {head.short_name} than at {base.short_name}, so nothing was "

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_measuring(parser, several=True)
     options.add_cache(parser)
-    options.add_verdict(parser)
+    options.add_verdict(parser, has_team_rules=False)
     options.add_json(parser)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..compare import view
 from ..compare.jobs import judged_jobs
 from ..compare.markdown import as_markdown
-from ..compare.results import Findings, GateResult, Side
+from ..compare.results import NOT_JUDGED, Findings, GateResult, Side
 from ..compare.setup import Wanted, make_launchers
 from ..compare.sharing_out import compare_in_each_environment
 from ..compare.storing import check_folder, check_storable, store_verdicts
@@ -149,9 +149,9 @@ def _check_storing(
 
 def exit_status(findings: Findings) -> int:
     verdicts = {case.outcome for case in findings.cases}
-    return (
-        errors.FAILED if verdicts & {REGRESSED, FAILED} else errors.UNDECIDED if INCONCLUSIVE in verdicts else errors.OK
-    )
+    if verdicts & {REGRESSED, FAILED}:
+        return errors.FAILED
+    return errors.UNDECIDED if INCONCLUSIVE in verdicts or verdicts == {NOT_JUDGED} else errors.OK
 
 
 def _print(result: GateResult, as_json: bool) -> None:

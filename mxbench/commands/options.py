@@ -145,13 +145,14 @@ def add_max_time(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_verdict(parser: argparse.ArgumentParser) -> None:
+def add_verdict(parser: argparse.ArgumentParser, has_team_rules: bool = True) -> None:
+    overridden = "; regressions_thresholds overrides it for the benchmarks that it matches" if has_team_rules else ""
     parser.add_argument(
         "--threshold",
         type=positive(float, 1000),
         default=2.0,
         metavar="PERCENT",
-        help="default: 2; regressions_thresholds overrides it for the benchmarks that it matches",
+        help=f"default: 2{overridden}",
     )
     parser.add_argument(
         "--budget",

@@ -9,12 +9,12 @@ from pathlib import Path
 from ..compare import view
 from ..compare.markdown import as_markdown
 from ..compare.results import GateResult, Side
-from ..compare.stopping import Limit
+from ..compare.stopping import Limit, Rules
 from ..compare.unpaired import Readings, compare_stored
 from ..core import errors, markdown
 from ..core.benchmark import Case
 from ..core.measurement import Measurement
-from ..history.settings import THRESHOLD, Settings, names_of
+from ..history.settings import THRESHOLD, Settings
 from ..report.spreadsheet import comparisons_as_csv, results_as_csv
 from ..run.record import Outcome
 from ..run.stored import NONE_EARLIER, StoredResults, chosen
@@ -52,6 +52,10 @@ def main(arguments: argparse.Namespace) -> int:
         result = _compared(project, _with_earlier(outcomes))
     elif arguments.against:
         bases = chosen(stored.of(arguments.against), arguments.bench, arguments.exclude)
+        if bases[0].revision == outcomes[0].revision:
+            raise errors.UserError(
+                f"That would hold {bases[0].revision} against itself. Name another measured commit, or measure HEAD."
+            )
         result = _compared(project, _side_by_side(bases, outcomes))
     else:
         outcomes = list(map(_as_it_stands, outcomes))
@@ -130,9 +134,11 @@ def _side_by_side(bases: Sequence[Outcome], heads: Sequence[Outcome]) -> list[tu
 
 def _compared(project: Project, pairs: Sequence[tuple[Outcome, Outcome]]) -> GateResult:
     settings = Settings.of(project)
+    branches = settings.branches_with([head.revision.commit for _, head in pairs[:1] if head.revision])
+    rules = Rules(THRESHOLD, budget=0, thresholds=settings.thresholds, branches=branches)
 
     def limit(case: Case, reading: Measurement) -> Limit:
-        return Limit(settings.threshold(names_of(reading.benchmark, case.params, case.reprs, settings.branches)))
+        return Limit(rules.threshold_for(reading.benchmark, case))
 
     findings = compare_stored((each for pair in pairs for each in _readings(*pair)), limit)
     if not findings.cases:

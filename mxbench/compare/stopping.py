@@ -68,13 +68,18 @@ class Rules:
     # How many steps share the risk of a false alarm, where this gate judges only a part of them.
     steps_in_all: int = field(default=1, repr=False)
     thresholds: Mapping[str, float] = field(default_factory=dict)  # asv's `regressions_thresholds`
-    branches: Sequence[str] = ()  # which those may name
+    branches: Sequence[str] = ()  # that the change may be on
     accepted: Mapping[tuple[str, str], Accepted] = field(default_factory=dict)  # by benchmark and case
     pairs_to_regress: int = 0  # at the least, while the budget lasts
 
     def limit(self, case: Case, series: str) -> Limit:
-        names = names_of(case.metric(series).name, case.params, case.reprs, self.branches)
-        return Limit(threshold_of(self.thresholds, names, self.threshold), self.accepted.get(case.key(series)))
+        return Limit(self.threshold_for(case.metric(series).name, case), self.accepted.get(case.key(series)))
+
+    def threshold_for(self, benchmark: str, case: Case) -> float:
+        """Give the strictest of the branches' thresholds."""
+        each_branch = [[branch] for branch in self.branches] or [[]]
+        spellings = (names_of(benchmark, case.params, case.reprs, branch) for branch in each_branch)
+        return min(threshold_of(self.thresholds, names, self.threshold) for names in spellings)
 
     def budget_for(self, steps: int, pair_seconds: float) -> float:
         grown = min(PAIRS_IN_A_BUDGET * pair_seconds, LARGEST_BUDGET_SECONDS * steps) if self.budget_grows else 0

@@ -18,9 +18,8 @@ def with_team_rules(project: Project, rules: Rules, base: Revision | None, head:
     found = (
         Acceptances(project, settings.repository).between(base.commit, head.commit if head else None) if base else {}
     )
-    return replace(
-        rules, thresholds=settings.thresholds, branches=settings.branches, accepted=by_series(found.values())
-    )
+    branches = settings.branches_with([each.commit for each in (head, base) if each])
+    return replace(rules, thresholds=settings.thresholds, branches=branches, accepted=by_series(found.values()))
 
 
 def changes_of_rules(project: Project, base: Revision | None, head: Revision | None) -> list[str]:

@@ -16,7 +16,7 @@ from ..history.series import ROUGH
 from ..sampling.leak_search import PAGE_BYTES
 from ..store.verdicts import reworded
 from .memory import HOST_NOISE_BYTES
-from .results import NEW, NOT_JUDGED, Comparison, Findings, Unjudged
+from .results import NOT_JUDGED, Comparison, Findings, Unjudged
 from .stopping import Limit
 from .student import critical_value
 from .verdict import FEWEST_PAIRS, INCONCLUSIVE, UNCHANGED, verdict_of
@@ -45,8 +45,7 @@ def compare_stored(readings: Iterable[Readings], limit: Callable[[Case, Measurem
     for each in readings:
         base, head = each.base, each.head
         if why := _why_not(base, head):
-            is_new = head and head.status == OK and not base
-            findings.skipped.append(Unjudged(**_row(each), note=why, verdict=NEW if is_new else NOT_AVAILABLE))
+            findings.skipped.append(Unjudged(**_row(each), note=why, verdict=NOT_AVAILABLE))
             continue
         assert base and head
         findings.cases.append(row := _compare(each, base, head, limit(each.case, head)))
@@ -105,6 +104,8 @@ def _compare(readings: Readings, base: Measurement, head: Measurement, limit: Li
         "note": None,
     }
     judged |= reworded(judged, row["direction"])
+    if not has_samples and any(map(_is_one_timing, (base, head))):
+        judged |= {"verdict": INCONCLUSIVE, "note": "a single timing has no spread to judge it by"}
     if head.benchmark.endswith(ROUGH) or not limit.is_judged:
         judged |= {"verdict": NOT_JUDGED, "note": None}
     judged |= {"low": low, "high": high} if has_samples else {}
@@ -114,7 +115,12 @@ def _compare(readings: Readings, base: Measurement, head: Measurement, limit: Li
 def _has_samples(reading: Measurement) -> bool:
     """Tell whether there are enough, each from a process of its own. Stock asv, which records no facts, takes
     several in each."""
-    return bool(reading.facts) and len(reading.samples) >= FEWEST_PAIRS and min(reading.samples) > 0
+    count = min(len(reading.samples), reading.processes or math.inf)
+    return bool(reading.facts) and count >= FEWEST_PAIRS and min(reading.samples) > 0
+
+
+def _is_one_timing(reading: Measurement) -> bool:
+    return reading.unit == "seconds" and bool(reading.quartiles) and len(set(reading.quartiles or ())) == 1
 
 
 def _interval(base: Measurement, head: Measurement) -> tuple[float, float]:

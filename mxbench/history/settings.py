@@ -31,6 +31,14 @@ class Settings:
         branches, acceptances = branch_names(project, repository), Acceptances(project, repository)
         return Settings(repository, branches, thresholds, config.regressions_first_commits, acceptances)
 
+    def branches_with(self, commits: Sequence[str]) -> Sequence[str]:
+        """List the branches that have the first of these commits which any has, or else all."""
+        for commit in commits if self.repository and self.branches[1:] else ():
+            tips = ((name, tip) for name in self.branches for tip in (name, f"origin/{name}"))
+            if found := {name for name, tip in tips if self.repository and self.repository.is_ancestor(commit, tip)}:
+                return sorted(found)
+        return self.branches
+
     def threshold(self, names: Sequence[str]) -> float:
         return threshold_of(self.thresholds, names, THRESHOLD)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from ..compare.pairs import Turns, alternate, take_turns
 from ..compare.stopping import PairedTest, Rules, SequentialTest
-from ..compare.verdict import Doubt, Estimate, Pair
+from ..compare.verdict import REGRESSED, Estimate, Pair, fewest_pairs
 from ..core.benchmark import Case, Job
 from ..core.ordinary_benchmark import TIME
 from ..sampling.failures import held_back
@@ -54,7 +54,7 @@ class Timed:
     def is_surely_slower(self, place: int) -> bool:
         """Tell whether a statement is slower than the fastest, by an interval that rests on enough pairs."""
         found = self.ratio(place, self.fastest)
-        return found.low > 1 and found.doubt != Doubt.TOO_FEW_PAIRS
+        return found.low > 1 and len(self.samplers[0].runs) >= fewest_pairs(REGRESSED, len(self.estimates))
 
 
 def time_statements(target: Target, cases: Sequence[Case], budget: float | None) -> Timed:

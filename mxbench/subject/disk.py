@@ -11,7 +11,13 @@ from pathlib import Path
 from .git import tracked_in
 from .project import Project
 
-CACHES = {"models": "workloads of commits", "trees": "files of commits", "logs": "logs", "slurm": "logs of jobs"}
+CACHES = {
+    "models": "workloads of commits",
+    "trees": "files of commits",
+    "benchmarks": "benchmarks of commits",
+    "logs": "logs",
+    "slurm": "logs of jobs",
+}
 FURTHER_PLACE = re.compile(r"second|third|fourth|place-\d+|run-\d+")  # folders of environments, within env_dir
 PINNED = re.compile(r"(mxnet|torch|onnxruntime)-.*\d.*")  # the environments that pinned.py makes
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from mxbench.store.result_file import ResultFile
 from tests.scratch import ONE
 from tests.stored import Shared, contents, read_csv
 
@@ -69,6 +70,7 @@ def test_what_is_not_stored_is_refused_by_name(shared):
         (["nonsense"], "knows no commit"),
         (["--machine", "other"], "Choose from box"),
         (["-b", "nothing"], "leave none"),
+        (["--against", "HEAD~1"], "against itself"),
     ):
         assert message in shared.mxbench("show", *arguments, status=2).stderr
 
@@ -80,6 +82,17 @@ def test_asv_rm_removes_one_case_of_one_commit(shared, patterns):
     shared.with_plugin("rm", "-y", f"commit_hash={shared.json('show')['results'][0]['commit'][:8]}", *patterns)
     assert [len(shared.json("show", commit)["results"]) for commit in ("HEAD", "HEAD~1")] == [1, 2]
     assert shared.json("show")["results"][0]["params"] == {"kind": "=a|b"} and "0.50" in shared.stock("compare", "HEAD~1", "HEAD").stdout  # fmt: skip
+
+
+def test_asv_rm_keeps_the_units_of_the_other_cases_and_the_readings_that_were_replaced(shared, scratch):
+    shared.with_plugin("rm", "-y", "case=c")
+    assert [each["unit"] for each in shared.json("show")["results"]] == ["images/s"]
+    scratch.mxbench("run", "-b", ONE)
+    scratch.mxbench("run", "-b", ONE, MXNET_USE_FUSION="0")
+    scratch.asv("rm", "-y", "case=n=1")
+    (file,) = map(ResultFile.load, scratch.path.glob("results/*/*-*.json"))
+    assert not file.measurements and [each.case for each in file.replaced] == ["n=1"]
+    scratch.mxbench("report")
 
 
 def test_asv_rm_removes_nothing_that_it_has_not_understood(shared):

@@ -87,6 +87,17 @@ def test_thresholds_by_benchmark_and_a_head_that_changes_them(subject):
     assert "The worst is +100% in ` b.track_cost `." in (subject.path / "gate.md").read_text().splitlines()[0]
 
 
+def test_another_branchs_threshold_loosens_nothing_and_a_gate_that_judges_nothing_is_no_pass(subject):
+    subject.configure(branches=["main", "dev"], regressions_thresholds={".*@dev": 10})
+    subject.commit("Let dev be")
+    git(subject.path, "checkout", "-qb", "dev")
+    cost(subject, 2)
+    assert "2 not judged" in subject.mxbench("gate", "main", "dev", "-b", "track", status=3).stdout
+    git(subject.path, "checkout", "-qb", "feature", "main")
+    cost(subject, 3)
+    subject.mxbench("gate", "main", "feature", "-b", "track", status=1)
+
+
 def test_what_is_excluded_is_not_judged_and_the_verdict_says_so(subject):
     cost(subject, 2)
     shown = subject.mxbench("gate", "HEAD~1", "--exclude", "time_", "--exclude", "n=2", status=1).stdout
