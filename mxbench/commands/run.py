@@ -117,10 +117,6 @@ def _claimed(project: Project, arguments: argparse.Namespace, has_commits: bool)
             "--set-commit-hash is for storing the results of an interpreter that already has the subject. It does not "
             "go with an environment that mxbench builds, nor with --quick, --set or --working-tree."
         )
-    if changed := project.uncommitted():
-        console.warn(
-            f"The working tree has uncommitted changes, such as {changed[0]}, which the interpreter may import."
-        )
     return project.revision(arguments.set_commit_hash)
 
 

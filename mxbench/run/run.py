@@ -41,7 +41,8 @@ class Run:
 
     def choose(self, revisions: Sequence[Revision | None], selection: Selection) -> None:
         executor = self._executor
-        self._launchers = [[executor.launcher(each, timeout=self._options.timeout)] for each in self._environments]
+        environments = (each.said_to_hold(self._options.claimed) for each in self._environments)
+        self._launchers = [[executor.launcher(each, timeout=self._options.timeout)] for each in environments]
         if self._stores(revisions):
             self._storage.check_writable(executor.machines_of(executor.device))
             self._storage.back_up()

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..core import console
 from ..core.benchmark import Benchmark
 from ..core.measurement import Measurement, differences
+from ..core.privacy import public_name
 from ..machine.locks import hold_results
 from ..store import ancestry, folder
 from ..store.listed import Listed
@@ -17,6 +18,7 @@ from ..store.result_file import ResultFile, Where
 from ..subject.environments import Environment
 from ..subject.git import Revision
 from ..subject.project import Project
+from ..subject.public_names import ASVS_INTERPRETER
 
 Unasked = tuple[Benchmark, Sequence[str]]  # an ordinary benchmark, and the further series that it turned out to have
 
@@ -34,8 +36,10 @@ class Address:
         environment, name = self.environment, self.machine["machine"]
         results = environment.project.results
         folder.check_machine(results, self.machine)
-        params = folder.as_asv_described(results / name) | environment.asv_params()
-        stored_name = name_at(results / name, self.revision.commit, environment.name)
+        stored_name, own = name_at(results / name, self.revision.commit, environment.name), environment.asv_params()
+        if "python" in own and not ASVS_INTERPRETER.fullmatch(stored_name):
+            own = {**own, "python": public_name(own["python"])}
+        params = folder.as_asv_described(results / name) | own
         where = Where(stored_name, params, environment.public.requirements, environment.public.variables)
         return ResultFile.open(results, name, where, self.revision, Listed(results).units, to_write)
 
@@ -127,7 +131,7 @@ class Storage:
                 ancestry.store(self._results / key[0], self._chains, self._project.repository)
                 self._with_ancestry.add(key[0])
             for old in (replaced := file.add(new, addition.append)):
-                changes = differences(old.facts, new[0].facts)
+                changes = differences(old.facts, new[0].facts) if old.facts else ["stock asv has not recorded them"]
                 why = f"other conditions ({'; '.join(changes)})" if changes else "another version or no warning"
                 self.warn_once(f'{file.path.name} had results with {why}. They stay in it, under "replaced".')
             file.save()

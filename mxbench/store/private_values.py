@@ -101,7 +101,8 @@ class Environments:
 
 def name_at(machine_folder: Path, commit: str, name: str) -> str:
     """Return the name under which an environment's results of a commit are stored. A file that has a private one goes
-    on being used, so that its cases count as measured."""
+    on being used, so that its cases count as measured. So does stock asv's name for an interpreter, which the folder
+    shows already, and without which asv's own commands would see two histories."""
     file_name = get_filename("", commit, name)
     if not STANDS_FOR_ANOTHER.search(name) or (machine_folder / file_name).exists():
         return name
@@ -109,7 +110,8 @@ def name_at(machine_folder: Path, commit: str, name: str) -> str:
         stored = _described_by([path])
         if stored and get_filename("", commit, Environments(machine_folder).name(stored.name)) == file_name:
             return stored.name
-    return name
+    of_interpreters = {path.stem[9:] for path in machine_folder.glob("*-existing-py_*.json")}
+    return next((stored for stored in of_interpreters if shown_environment(stored) == name), name)
 
 
 def _described_by(paths: list[Path]) -> Description | None:

@@ -58,8 +58,11 @@ class Origin(abc.ABC):
 class InPlace(Origin):
     """For a subject that runs from wherever the user has it. Its code must not change during the command."""
 
-    def __init__(self, project: Project, tree: Tree) -> None:
+    def __init__(self, project: Project, tree: Tree, claimed: Revision | None = None) -> None:
+        """`claimed` is the commit under which its numbers will be stored."""
         super().__init__(project, tree)
+        self._claimed, self._as_claimed = claimed, set[Path]()
+        self._claimed_files = project.versioned().files(claimed.commit) if claimed else {}
         self._is_the_subjects: dict[str, bool] = {}
 
     def check(self, imported: Mapping[str, str], reached: Sequence[str]) -> None:
@@ -70,6 +73,19 @@ class InPlace(Origin):
                     f"{self._resolve(file)} has changed since this command began, and it runs from the working tree, "
                     "so the numbers would be those of two versions. Run the command again."
                 )
+            if self._claimed and (path := self._resolve(file)) not in self._as_claimed:
+                self._check_claim(path, self._claimed)
+                self._as_claimed.add(path)
+
+    def _check_claim(self, path: Path, claimed: Revision) -> None:
+        repository, name = self._project.versioned(), str(self._name_in_git(path))
+        if path.is_relative_to(self._project.benchmarks.resolve()):
+            return
+        if self._claimed_files.get(name) != repository.name_if_added(path, name):
+            raise UserError(
+                f"A benchmark used {name} from the working tree, where it differs from that of {claimed.short_name}, "
+                "so the numbers would not be that commit's. Check the commit out, or commit or stash your changes."
+            )
 
     def _is_tracked_code(self, file: str) -> bool:
         if file not in self._is_the_subjects:

@@ -17,7 +17,6 @@ from asv import util
 
 from ..core import console
 from ..core.errors import UserError
-from ..core.privacy import public_name
 from ..machine.device import Device
 from . import config, pinned
 from .building import NO_USER_SITE, BuildFailed, in_a_child
@@ -87,6 +86,10 @@ class Environment(abc.ABC):
 
     def on(self, device: Device) -> "Environment":
         """Give the equal one for another device of the same kind."""
+        return self
+
+    def said_to_hold(self, revision: Revision | None) -> "Environment":
+        """Give one whose results will be stored under this commit, on the user's word."""
         return self
 
 
@@ -263,13 +266,14 @@ class Existing(Environment):
     """An interpreter that has the subject already, in a version that only the user knows."""
 
     has_commits = False
+    _claimed: Revision | None = None
 
     def __init__(self, project: Project, own: Path) -> None:
         super().__init__(project, {}, {})
         self.own, self._python = own, own
         found = name_in_asv(own, project.results)  # which goes on under the name and the path that it is shown by
         self.public = self._published(shown_environment(found[0]) if found else pinned.name_of_own(own))
-        self._params = {"python": public_name(str(found[1]))} if found else super().asv_params()
+        self._params = {"python": str(found[1])} if found else super().asv_params()
 
     def asv_params(self) -> dict[str, str]:
         return self._params
@@ -279,16 +283,24 @@ class Existing(Environment):
 
     def prepare(self, revision: Revision | None) -> Code:
         if revision:
-            raise UserError(f"No commit is installed into an existing interpreter such as {self.own}, so name none.")
-        return _in_place(self.project)
+            raise UserError(
+                f"No commit is installed into an existing interpreter such as {self.own}. To have commits built, set "
+                '"environment_type" to "virtualenv" or another type, and leave out --python.'
+            )
+        return _in_place(self.project, self._claimed)
+
+    def said_to_hold(self, revision: Revision | None) -> "Existing":
+        claiming = copy.copy(self)
+        claiming._claimed = revision
+        return claiming
 
 
 @functools.cache
-def _in_place(project: Project) -> Code:
+def _in_place(project: Project, claimed: Revision | None = None) -> Code:
     """Prepare a side that has no commit. Its benchmarks and workloads stay as they are when this is first called."""
     snapshot = snapshot_of(project)
     tree = snapshot.of_the_working_tree()
-    return Code(snapshot.models, InPlace(project, tree), "", tree.benchmarks, tree.places(moves_in=False))
+    return Code(snapshot.models, InPlace(project, tree, claimed), "", tree.benchmarks, tree.places(moves_in=False))
 
 
 def _suffix(settings: Mapping[str, str]) -> str:

@@ -90,6 +90,20 @@ def test_the_interpreter_of_a_stock_history_goes_on(shared, tmp_path):
     shared.mxbench("run", "--set-commit-hash", "HEAD", HOME=str(shared.home))
     (case,) = shared.json("show", "--against", first)["cases"]
     assert (case["base"], case["head"], case["machine"]) == (1, 1, "box") and len(shared.json("report")) == 1
+    assert len(names(shared)) == 1 and "n/a" not in shared.stock("compare", first, "HEAD").stdout
+
+
+def test_an_interpreter_that_imports_another_version_from_the_working_tree_stores_nothing(shared):
+    shared.configure(environment_type="existing")
+    shared.write("benchmarks/b.py", "def track_cost():\n    import lib\n    return lib.COST\n")
+    shared.write("lib.py", "COST = 1")
+    shared.commit("Cheap")
+    shared.write("lib.py", "COST = 20")
+    claim, path = ("run", "--set-commit-hash", "HEAD"), {"PYTHONPATH": str(shared.path)}
+    assert "used lib.py from the working tree" in shared.mxbench(*claim, status=2, **path).stderr
+    shared.commit("Dear")
+    shared.mxbench("run", "--set-commit-hash", "HEAD~1", status=2, **path)
+    assert not shared.paths() and shared.json(*claim, **path)["results"][0]["value"] == 20
 
 
 def test_messages_name_the_working_tree_and_say_why_an_environment_is_made(shared):
