@@ -151,18 +151,23 @@ class Move:
         return self.change
 
 
+def allowance_of(move: Move, history: History) -> Accepted | None:
+    """Give what is accepted of a move for the worse, however large that is."""
+    is_blamed = move.is_worse and move.cause.blames_a_commit
+    return history.accepted(move.base, move.commit).get(move.key[:2]) if is_blamed else None
+
+
 def acceptance_of(move: Move, history: History) -> Accepted | None:
     """Give what accepts a move for the worse, unless the move is surely larger than that."""
-    if not (move.is_worse and move.cause.blames_a_commit):
+    if not (accepted := allowance_of(move, history)):
         return None
-    accepted = history.accepted(move.base, move.commit).get(move.key[:2])
     if verdict := move.verdict:
         least = min(abs(math.log(bound)) for bound in (verdict.low, verdict.high) if bound) if verdict.low else math.inf
         margin = verdict.threshold / 100
     else:
         assert move.series
         least, margin = move.size, history.threshold(move.series, move.branch)
-    return accepted if accepted and least <= math.log(accepted.up_to * (1 + margin)) else None
+    return accepted if least <= math.log(accepted.up_to * (1 + margin)) else None
 
 
 def likeliest(costs: dict[str, float]) -> str:

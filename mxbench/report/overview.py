@@ -10,7 +10,7 @@ from ..compare.view import explanation
 from ..history.entries import Entry, find_entries
 from ..history.failures import find_failures
 from ..history.history import History
-from ..history.moves import Move, acceptance_of
+from ..history.moves import Move, acceptance_of, allowance_of
 from ..history.outcomes import State, stored_before
 from ..store.verdicts import Verdict
 
@@ -62,6 +62,7 @@ def _entry(entry: Entry, commits: Mapping[Move, str], history: History) -> dict[
     judged = [move for move in entry.moves if move.is_worse and not move.is_rough]
     return {
         "is_accepted": bool(judged) and all(accepted[move] for move in judged),
+        "exceeds": [vars(each) for move in judged if not accepted[move] and (each := allowance_of(move, history))],
         "commit": commit[:8],
         "base": narrowest.base[:8],
         "span": narrowest.span_to(commit),

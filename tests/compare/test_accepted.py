@@ -53,8 +53,8 @@ def acceptances(subject):
 
 
 def accept(subject, base, slow, ratio=1.2, case="default"):
-    revision = Project(subject.path).revision(slow)
-    record = Acceptance("Why / not", [Slowdown("b.t", case, ratio, ratio)], "the CPU", {slow: Authored(revision.date, revision.subject)})  # fmt: skip
+    commits = map(Project(subject.path).revision, git(subject.path, "rev-list", f"{base}..{slow}").split())
+    record = Acceptance("Why / not", [Slowdown("b.t", case, ratio, ratio)], "the CPU", {each.commit: Authored(each.date, each.subject) for each in commits})  # fmt: skip
     acceptances(subject).record(record, base, slow)
 
 

@@ -35,7 +35,7 @@ def cost(subject, value):
 
 
 def test_an_intended_slowdown_from_its_pull_request_to_the_dashboard(subject, visit):
-    work = "-b", "time_work"
+    work = "-b", r"track_cost\(1\)"
     git(subject.path, "checkout", "-qb", "feature")
     cost(subject, 1.3)
     subject.commit("Change nothing")
@@ -47,7 +47,7 @@ def test_an_intended_slowdown_from_its_pull_request_to_the_dashboard(subject, vi
     assert found["cases"][0]["accepted"]["reason"] == REASON and REASON in found["rule_changes"][0]
     assert found["cases"][0]["accepted"]["ratio"] == pytest.approx(1.3, rel=0.02)
     assert (subject.path / "gate.md").read_text().startswith("### mxbench gate: 1 accepted, at a threshold of 2%. The rules have changed.")  # fmt: skip
-    assert {case["verdict"] for case in subject.json("gate", "main", "-b", "track", status=1)["cases"]} == {"regressed"}
+    assert [bool(case["accepted"]) for case in subject.json("gate", "main", "-b", "track", status=1)["cases"]] == [True, False]  # fmt: skip
     subject.write("lib.py", "COST = 1.43")
     assert "more than the +3" in subject.mxbench("gate", "main", *work, status=1).stdout
 
@@ -66,6 +66,9 @@ def test_an_intended_slowdown_from_its_pull_request_to_the_dashboard(subject, vi
     listed = {title: page.locator(f"section:has(h2:text-is('{title}')) article") for title in ("Slower or hungrier", "Slower, and accepted")}  # fmt: skip
     assert [each.get_attribute("data-commit") for each in listed.values()] == [further[:8], squashed[:8]]
     assert REASON in listed["Slower, and accepted"].inner_text()
+    (record := subject.path / file).write_text(re.sub(r'"up_to": [\d.]+', '"up_to": 1.1', record.read_text()))
+    page = visit(subject.path / subject.json("report")["page"])
+    assert "more than is accepted" in page.locator(f"article[data-commit='{squashed[:8]}']").inner_text().lower()
 
 
 def test_nothing_is_accepted_that_is_not_slower(subject):

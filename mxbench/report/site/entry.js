@@ -134,7 +134,11 @@ function alsoAt(entry) {
   ];
 }
 
-function acceptance({ moves, is_accepted }) {
+function acceptance({ moves, is_accepted, exceeds }) {
+  if (exceeds.length > 0) {
+    const limits = unique(exceeds.map((each) => `up to ${percent(each.up_to)}: ${each.reason}`));
+    return el("p", { class: "accepted" }, el("span", { class: "badge" }, "more than is accepted"), " ", limits.join("; "));
+  }
   const reasons = unique(moves.filter((move) => move.accepted).map((move) => move.accepted.reason));
   const badge = el("span", { class: "badge" }, is_accepted ? "accepted" : "accepted in some series");
   return reasons.length > 0 && el("p", { class: "accepted" }, badge, " ", reasons.join("; "));
