@@ -29,7 +29,9 @@ EARLIER = "earlier"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("commit", nargs="?", metavar="COMMIT", help="default: HEAD, or else the one measured last")
+    parser.add_argument(
+        "commit", nargs="?", metavar="COMMIT", help="default: the latest one up to HEAD that has results"
+    )
     parser.add_argument(
         "--against", metavar="COMMIT", help=f"another commit, or `{EARLIER}` for this one under earlier conditions"
     )

@@ -19,7 +19,7 @@ from ..sampling.sharing import SharedProcess
 from ..sampling.target import Target
 from ..sampling.workers import Fault
 from ..statements.measuring import SECONDS_FOR_ONE, SECONDS_FOR_SEVERAL, Timed, time_statements
-from ..statements.parsing import cases_of
+from ..statements.parsing import EACH_ITS_OWN, cases_of
 from ..subject.environments import Pinned
 from ..subject.pinned import find_python
 from ..subject.project import Project
@@ -61,7 +61,8 @@ def main(arguments: argparse.Namespace) -> int:
         try:
             timed = time_statements(Target(launcher, launcher.use(None), process=parent), cases, arguments.budget)
         except Fault as fault:
-            console.complain(f"Nothing was timed: {fault}")
+            hint = f". {EACH_ITS_OWN}" if cases[1:] and "NameError" in str(fault) else ""
+            console.complain(f"Nothing was timed: {fault}{hint}")
             return errors.FAILED
         measured = [(sampler.case, sampler.measurements()) for sampler in timed.samplers]
     if arguments.json:

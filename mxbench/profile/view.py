@@ -24,10 +24,14 @@ Table = list[dict[str, str]]
 
 
 def slowest(profile: Profile) -> list[Table]:
-    return [_slowest(profile[kind], heading, profile["seconds"]) for kind, heading in HEADINGS.items() if profile[kind]]
+    return [_slowest(profile, kind) for kind in HEADINGS if profile[kind]]
 
 
-def _slowest(rows: Sequence[Mapping[str, Any]], heading: str, step_seconds: float) -> Table:
+def _slowest(profile: Profile, kind: str) -> Table:
+    """Tracing slows Python's calls, so the functions are held against their own sum, and not against the step."""
+    rows, heading, whole, share = profile[kind], HEADINGS[kind], profile["seconds"], "of the step"
+    if kind == "functions":
+        whole, share = sum(row["seconds"] for row in rows), "of all these"
     shown, rest = list(rows[:MOST_ROWS]), rows[MOST_ROWS:]
     if rest:
         shown.append({"name": f"{len(rest)} more", "calls": None, "seconds": sum(row["seconds"] for row in rest)})
@@ -36,7 +40,7 @@ def _slowest(rows: Sequence[Mapping[str, Any]], heading: str, step_seconds: floa
             heading: _shortened(row["name"]),
             "calls": _calls(row["calls"]),
             "time": _time(row["seconds"]),
-            "of the step": f"{row['seconds'] / step_seconds:.1%}",
+            share: f"{row['seconds'] / whole:.1%}",
         }
         for row in shown
     ]

@@ -54,15 +54,18 @@ class StoredResults:
         return list(map(self._outcome, files))
 
     def latest(self, with_earlier: bool) -> list[Outcome]:
-        """Give the results of HEAD, or else of the commit that was measured last. `with_earlier`, only a commit counts
-        that has readings from earlier conditions too."""
+        """Give the results of HEAD or its nearest ancestor that has any, or else of the commit that was measured last.
+        `with_earlier`, only a commit counts that has readings from earlier conditions too."""
 
         def counts(file: ResultFile) -> bool:
             return any(_earlier(file, each) or not with_earlier for each in file.measurements.values())
 
-        head = self._repository and self._repository.commit_named("HEAD")
-        if head and any(counts(file) for file in self._files(head)):
-            return self.of(head)
+        has_a_head = self._repository and self._repository.commit_named("HEAD")
+        ancestors = self._repository.commits("HEAD") if self._repository and has_a_head else []
+        measured = {path.name[:8] for machine in self._folders for path in folder.result_paths(machine)}
+        for commit in (commit for commit in ancestors if commit[:8] in measured):
+            if any(map(counts, self._files(commit))):
+                return self.of(commit)
         dates = {(_measured_at(file), file.order, file.commit) for file in self._files("") if counts(file)}
         if not dates:
             raise UserError(NONE_EARLIER if with_earlier else "The stored files hold no result.")
@@ -125,7 +128,7 @@ class StoredResults:
 
 NONE_EARLIER = (
     "No reading from earlier conditions is stored for that. After a change of driver or library, measure again a "
-    "commit that was measured before it, with `mxbench run 'COMMIT^!'`."
+    "commit that mxbench has measured before it, with `mxbench run 'COMMIT^!'`."
 )
 
 
@@ -142,7 +145,7 @@ def chosen(outcomes: Sequence[Outcome], patterns: Sequence[str], excluded: Seque
 
     found = [replace(each, measured=[n for item in each.measured if (n := narrowed(*item))[1]]) for each in outcomes]
     if not (found := [each for each in found if each.measured]):
-        raise UserError(f"-b and --exclude leave none of the results of {outcomes[0].revision}.")
+        raise UserError(f"Those patterns leave none of the results of {outcomes[0].revision}.")
     return found
 
 
@@ -163,6 +166,8 @@ def _machine(file: ResultFile) -> Mapping[str, str]:
         stored = folder.read_machine(machine_folder)
     except (Damaged, FileNotFoundError):
         stored = {}
+    if folder.as_asv_described(machine_folder):
+        stored = {"cpu": stored.get("cpu", "")}
     facts = next((each.facts for each in file.measurements.values() if each.facts), {})
     gpu = str(stored.get("gpu") or facts.get("card", ""))
     device = "gpu" if gpu else "cpu" if facts or "device" in stored else ""

@@ -11,6 +11,7 @@ from ..core.privacy import public_name
 from ..core.statement import StatementBenchmark
 
 MOST_STATEMENTS = 8
+EACH_ITS_OWN = "Each argument is a statement of its own, so what they all need belongs after -s."
 
 
 def cases_of(statements: Sequence[str], setup_lines: Sequence[str], environ: Mapping[str, str]) -> list[Case]:
@@ -22,7 +23,7 @@ def cases_of(statements: Sequence[str], setup_lines: Sequence[str], environ: Map
     imports = _first_imports(_parsed(setup, "The setup"), environ)
     cases = []
     for statement in statements:
-        _parsed(statement, "A statement", " Each argument is a statement of its own." if statements[1:] else "")
+        _parsed(statement, "A statement", f" {EACH_ITS_OWN}" if statements[1:] else "")
         benchmark = StatementBenchmark.of(statement, setup, imports)
         cases.append(Case(benchmark, {"statement": public_name(statement)}))
     return cases
@@ -35,7 +36,7 @@ def _parsed(text: str, what: str, remedy: str = "") -> ast.Module:
     except (SyntaxError, ValueError) as error:
         line = getattr(error, "text", None) or text
         raise UserError(
-            f"{what} is not valid Python ({error.args[0]}): {textwrap.shorten(line, 200)}{remedy and '.'}{remedy}"
+            f"{what} is not valid Python ({error.args[0]}): `{textwrap.shorten(line, 200)}`.{remedy}"
         ) from error
     module = ast.parse(text)
     if any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(module)):

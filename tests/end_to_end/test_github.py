@@ -219,7 +219,8 @@ def test_one_comment_is_kept_up_to_date_where_that_is_allowed(subject, runner, c
     runner.run("gate", mended, subject.main, **local, **ON_THE_CPU)
     assert len(comments) == 101 and "## Passed" in comments[100]["body"] and mended[:8] in comments[100]["body"]
     runner.run("gate", mended, subject.main, **local, device="cpu", flags="--no-such-flag")
-    assert "could not run" in comments[100]["body"] and "no-such-flag" not in comments[100]["body"]
+    assert "could not run" in comments[101]["body"] and "no-such-flag" not in comments[101]["body"]
+    assert "## Passed" in comments[100]["body"]  # a gate with other flags has a comment of its own
     runner.may_comment = False
-    runner.run("gate", mended, subject.main, **local, **ON_THE_CPU)
-    assert not runner.has_failed and "pull-requests: write" in runner.log and "could not run" in comments[100]["body"]
+    runner.run("gate", subject.commit_factor(1, "Later"), subject.main, **local, **ON_THE_CPU)
+    assert not runner.has_failed and "pull-requests: write" in runner.log and mended[:8] in comments[100]["body"]
