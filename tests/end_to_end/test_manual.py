@@ -29,9 +29,9 @@ def test_the_examples_run_and_print_what_their_samples_show(page, tmp_path):
         assert statuses["device"] == statuses["host_memory"] == "ok" and len(statuses) == 14
     if page.stem == "tutorial":
         assert re.search("Confirmed, regressed: .{8} Clip", said) and re.search(r"─\ncollate \(train.py:", said)
-        assert "1 improved" in said and "1 accepted" in said
+        assert "1 improved" in said and "is accepted in Train.forward_backward" in said
     if page.stem == "workloads":
-        assert "2 right, 0 wrong" in said
+        assert "3 right, 0 wrong" in said
 
 
 def test_every_command_has_an_example():
