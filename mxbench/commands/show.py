@@ -140,7 +140,7 @@ def _compared(project: Project, pairs: Sequence[tuple[Outcome, Outcome]]) -> Gat
     rules = Rules(THRESHOLD, budget=0, thresholds=settings.thresholds, branches=branches)
 
     def limit(case: Case, reading: Measurement) -> Limit:
-        return Limit(rules.threshold_for(reading.benchmark, case))
+        return rules.limit_by_name(reading.benchmark, case)
 
     findings = compare_stored((each for pair in pairs for each in _readings(*pair)), limit)
     if not findings.cases:

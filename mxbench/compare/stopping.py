@@ -27,7 +27,7 @@ from .verdict import (
     judge_step,
 )
 
-UNJUDGED_FROM = 10.0  # a series with such a threshold, 1000%, is only reported
+UNJUDGED_FROM = 10.0  # a series with such a threshold of its own, 1000%, is only reported
 PAIRS_IN_A_BUDGET = 20  # by default, where the steps are too long for the plain budget to hold as many
 LARGEST_BUDGET_SECONDS = 300.0
 MOST_BUDGETS = 4  # that one case may take, with what the others left
@@ -44,10 +44,7 @@ class Limit:
 
     threshold: float  # a fraction
     accepted: Accepted | None = None
-
-    @property
-    def is_judged(self) -> bool:
-        return self.threshold < UNJUDGED_FROM
+    is_judged: bool = True
 
     @property
     def in_all(self) -> float:
@@ -73,13 +70,16 @@ class Rules:
     pairs_to_regress: int = 0  # at the least, while the budget lasts
 
     def limit(self, case: Case, series: str) -> Limit:
-        return Limit(self.threshold_for(case.metric(series).name, case), self.accepted.get(case.key(series)))
+        return replace(self.limit_by_name(case.metric(series).name, case), accepted=self.accepted.get(case.key(series)))
 
-    def threshold_for(self, benchmark: str, case: Case) -> float:
-        """Give the strictest of the branches' thresholds."""
+    def limit_by_name(self, benchmark: str, case: Case) -> Limit:
+        """Give the strictest of the branches' thresholds. Only the configuration can leave a series unjudged."""
         each_branch = [[branch] for branch in self.branches] or [[]]
-        spellings = (names_of(benchmark, case.params, case.reprs, branch) for branch in each_branch)
-        return min(threshold_of(self.thresholds, names, self.threshold) for names in spellings)
+        spellings = [names_of(benchmark, case.params, case.reprs, branch) for branch in each_branch]
+        return Limit(
+            min(threshold_of(self.thresholds, names, self.threshold) for names in spellings),
+            is_judged=any(threshold_of(self.thresholds, names, 0) < UNJUDGED_FROM for names in spellings),
+        )
 
     def budget_for(self, steps: int, pair_seconds: float) -> float:
         grown = min(PAIRS_IN_A_BUDGET * pair_seconds, LARGEST_BUDGET_SECONDS * steps) if self.budget_grows else 0

@@ -52,9 +52,11 @@ class Timed:
         return min(range(len(self.samplers)), key=against_the_others)
 
     def is_surely_slower(self, place: int) -> bool:
-        """Tell whether a statement is slower than the fastest, by an interval that rests on enough pairs."""
+        """Tell whether a statement is slower than the fastest, by an interval that rests on enough pairs. Equal
+        statements can differ by a hair, so what lies within the threshold is no difference."""
         found = self.ratio(place, self.fastest)
-        return found.low > 1 and len(self.samplers[0].runs) >= fewest_pairs(REGRESSED, len(self.estimates))
+        has_enough = len(self.samplers[0].runs) >= fewest_pairs(REGRESSED, len(self.estimates))
+        return has_enough and found.low > 1 and found.ratio > 1 + THRESHOLD
 
 
 def time_statements(target: Target, cases: Sequence[Case], budget: float | None) -> Timed:

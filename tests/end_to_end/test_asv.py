@@ -120,7 +120,7 @@ def test_a_failure_and_a_hang_reach_the_exit_status(scratch):
 def test_other_commands(scratch):
     assert "is ready" in scratch.asv("setup").stderr
     scratch.asv("check")
-    assert "cProfile" in scratch.asv("profile", "toy.forward", status=2).stderr
+    assert "`mxbench profile`" in scratch.asv("profile", "toy.forward", status=2).stderr
     assert "no results" in scratch.asv("publish", status=2).stderr
     assert "No benchmark matches" in scratch.asv("run", "-b", "nothing", status=2).stderr
     assert "use --quick" in scratch.asv("run", "-a", "rounds=1", status=2).stderr

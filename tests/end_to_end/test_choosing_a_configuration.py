@@ -10,6 +10,7 @@ from tests.subjects import Subject
 
 CONFIG = {"version": 1, "project": "toy", "repo": ".", "branches": ["HEAD"], "environment_type": "existing"}
 ARGUMENTS = {
+    "accept": ["HEAD", "-b", "x", "--reason", "x"],
     "gate": ["HEAD"],
     "bisect": ["HEAD", "HEAD"],
     "profile": ["-b", "sum"],
@@ -42,7 +43,7 @@ def test_the_built_in_suite_does_not_stand_in_for_a_folders_own(subject, monkeyp
         assert "--config FILE: asv.gpu.json, perf/asv.conf.json" in refusal(".", command)
 
 
-@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"init"}))
+@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"init", "time"}))
 def test_every_command_reads_the_file_that_is_named(subject, monkeypatch, capsys, command):
     monkeypatch.chdir(subject.path)
     subject.write("data", "1 1:1\n")

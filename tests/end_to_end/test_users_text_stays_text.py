@@ -18,7 +18,7 @@ def track_it(p):
 track_it.params, track_it.param_names, track_it.unit = [{MARKUP!r}], [{MARKUP!r}], {MARKUP!r}
 track_it.higher_is_better = False
 """
-OUR_TAGS = {"h3", "ul", "li", "code", "table", "thead", "tbody", "tr", "th", "td", "p"}
+OUR_TAGS = {"details", "summary", "h3", "ul", "li", "code", "table", "thead", "tbody", "tr", "th", "td", "p"}
 
 
 def assert_is_text(markdown):
