@@ -422,7 +422,7 @@ def test_a_real_history_with_a_planted_slowdown(scratch, visit):
     page = visit(scratch.path / scratch.mxbench("report", "--out", "site").stdout.strip())
     (card,) = page.locator(".entry.confirmed.worse").all_inner_texts()
     assert all(part in card for part in (ATTACK, "95% interval", "still so")) and page.locator(".entry").count() == 1
-    page.click("text=Why: Python and queueing +")
+    page.get_by_text(re.compile(r"^Why: \S+ \(bench_models.toy.py:\d+\) \+")).click()
     page.wait_for_selector(".why:has-text('_mul_scalar')")
     page.click("text=Gated, with no change confirmed")
     page.wait_for_selector("text=unchanged, at 50%")
