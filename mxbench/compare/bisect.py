@@ -60,8 +60,8 @@ def narrowed(jobs: Sequence[Sequence[Job]], rows: Sequence[Comparison]) -> list[
 
 
 class Bisection:
-    """It begins by holding the range's end against the good commit. For each environment, `launchers` has what
-    `with_further_heads` gives, and `jobs` has a list."""
+    """The search of one range, which first gates its end against the good commit. For each environment, `launchers`
+    has what `with_further_heads` gives, and `jobs` has a list."""
 
     def __init__(
         self,

@@ -15,9 +15,8 @@ from .stopping import Rules
 def with_team_rules(project: Project, rules: Rules, base: Revision | None, head: Revision | None) -> Rules:
     """Add the rules that hold between two revisions. None is the working tree."""
     settings = Settings.of(project)
-    found = (
-        Acceptances(project, settings.repository).between(base.commit, head.commit if head else None) if base else {}
-    )
+    assert settings.acceptances
+    found = settings.acceptances.between(base.commit, head.commit if head else None) if base else {}
     branches = settings.branches_with([each.commit for each in (head, base) if each])
     return replace(rules, thresholds=settings.thresholds, branches=branches, accepted=by_series(found.values()))
 

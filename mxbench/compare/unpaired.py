@@ -113,14 +113,14 @@ def _compare(readings: Readings, base: Measurement, head: Measurement, limit: Li
 
 
 def _has_samples(reading: Measurement) -> bool:
-    """Tell whether there are enough, each from a process of its own. Stock asv, which records no facts, takes
-    several in each."""
+    """Tell whether a reading has enough samples for an interval, each from a process of its own. Stock asv, which
+    records no facts, takes several samples in each process."""
     count = min(len(reading.samples), reading.processes or math.inf)
     return bool(reading.facts) and count >= FEWEST_PAIRS and min(reading.samples) > 0
 
 
 def _is_one_timing(reading: Measurement) -> bool:
-    return reading.unit == "seconds" and bool(reading.quartiles) and len(set(reading.quartiles or ())) == 1
+    return reading.unit == "seconds" and len(set(reading.quartiles or ())) == 1
 
 
 def _interval(base: Measurement, head: Measurement) -> tuple[float, float]:

@@ -132,8 +132,8 @@ def judge_step(
 def judge_against_accepted(
     pairs: Sequence[Pair], accepted: Accepted, threshold: float, cases: int, last: bool, direction: Direction
 ) -> Estimate | None:
-    """Give the verdict on a step that has an accepted slowdown. It is regressed only once it is surely within that, or
-    surely beyond it."""
+    """Give the verdict on a step that has an accepted slowdown. A slower step is accepted if it is surely within that
+    slowdown, regressed if it is surely beyond it, and otherwise inconclusive."""
     plain = judge_step(pairs, threshold, cases, last, direction)
     if not plain or plain.verdict in (UNCHANGED, IMPROVED):
         return plain

@@ -152,13 +152,13 @@ class Move:
 
 
 def allowance_of(move: Move, history: History) -> Accepted | None:
-    """Give what is accepted of a move for the worse, however large that is."""
+    """Give the accepted slowdown for a move's series and commit, even if the move exceeds it."""
     is_blamed = move.is_worse and move.cause.blames_a_commit
     return history.accepted(move.base, move.commit).get(move.key[:2]) if is_blamed else None
 
 
 def acceptance_of(move: Move, history: History) -> Accepted | None:
-    """Give what accepts a move for the worse, unless the move is surely larger than that."""
+    """Give the accepted slowdown for a move's series and commit, unless the move surely exceeds it."""
     if not (accepted := allowance_of(move, history)):
         return None
     if verdict := move.verdict:

@@ -32,7 +32,8 @@ class Settings:
         return Settings(repository, branches, thresholds, config.regressions_first_commits, acceptances)
 
     def branches_with(self, commits: Sequence[str]) -> Sequence[str]:
-        """List the branches that have the first of these commits which any has, or else all."""
+        """List the branches that contain a commit. The commits are tried in turn, and if no branch contains any of
+        them, all branches are listed."""
         for commit in commits if self.repository and self.branches[1:] else ():
             tips = ((name, tip) for name in self.branches for tip in (name, f"origin/{name}"))
             if found := {name for name, tip in tips if self.repository and self.repository.is_ancestor(commit, tip)}:

@@ -60,8 +60,8 @@ class Timed:
 
 
 def time_statements(target: Target, cases: Sequence[Case], budget: float | None) -> Timed:
-    """Raise the fault of a statement that fails. `budget` is the seconds after which no further round is begun, once
-    there are enough."""
+    """Time the statements, and raise the fault of one that fails. Once the fewest rounds are taken, no further one is
+    begun after `budget` seconds."""
     samplers = [Sampler(target, Job(case, [TIME]), Plan(reads_queueing=False)) for case in cases]
     if samplers[1:]:
         return _compare(samplers, budget or SECONDS_FOR_SEVERAL)
