@@ -34,6 +34,7 @@ class Origin(abc.ABC):
         self._project, self._tree = project, tree
         self._top = tree.working_tree.path if tree.working_tree else None
         self._tracked = tree.working_tree.tracked() if tree.working_tree else set()
+        self._benchmarks = project.benchmarks.resolve()
         self._resolved: dict[str, Path] = {}
 
     @property
@@ -54,6 +55,17 @@ class Origin(abc.ABC):
         """Return the name by which git would know a path, if that is in the working tree."""
         return str(path.relative_to(self._top)) if self._top and path.is_relative_to(self._top) else None
 
+    def _name_if_copied(self, path: Path) -> str | None:
+        """Return git's name for a path in the tree, if the benchmark folder holds the subject. The tree then has the
+        working tree's version of it."""
+        copy = self._tree.of(self._top) if self._top and self._top.is_relative_to(self._benchmarks) else None
+        return str(path.relative_to(copy)) if copy and path.is_relative_to(copy) else None
+
+    def _is_a_benchmarks(self, path: Path) -> bool:
+        """Tell whether a path is of the benchmarks' own. None is known to be if their folder holds the subject too."""
+        holds_the_subject = self._project.versioned().path.is_relative_to(self._benchmarks)
+        return path.is_relative_to(self._benchmarks) and not holds_the_subject
+
 
 class InPlace(Origin):
     """For a subject that runs from wherever the user has it. Its code must not change during the command."""
@@ -61,27 +73,30 @@ class InPlace(Origin):
     def __init__(self, project: Project, tree: Tree, claimed: Revision | None = None) -> None:
         """`claimed` is the commit under which its numbers will be stored."""
         super().__init__(project, tree)
-        self._claimed, self._as_claimed = claimed, set[Path]()
+        self._claimed, self._as_claimed = claimed, set[str]()
         self._claimed_files = project.versioned().files(claimed.commit) if claimed else {}
         self._is_the_subjects: dict[str, bool] = {}
 
     def check(self, imported: Mapping[str, str], reached: Sequence[str]) -> None:
-        for file in filter(self._is_tracked_code, (*imported.values(), *reached)):
+        files = *imported.values(), *reached
+        for file in filter(self._is_tracked_code, files):
             status = os.stat(file) if os.path.exists(file) else None  # noqa: PTH110, PTH116
             if not status or min(status.st_mtime_ns, status.st_ctime_ns) > self._tree.taken:
                 raise UserError(
                     f"{self._resolve(file)} has changed since this command began, and it runs from the working tree, "
                     "so the numbers would be those of two versions. Run the command again."
                 )
-            if self._claimed and (path := self._resolve(file)) not in self._as_claimed:
-                self._check_claim(path, self._claimed)
-                self._as_claimed.add(path)
+        for file in files:
+            if self._claimed and file not in self._as_claimed:
+                self._check_claim(file, self._claimed)
+                self._as_claimed.add(file)
 
-    def _check_claim(self, path: Path, claimed: Revision) -> None:
-        repository, name = self._project.versioned(), str(self._name_in_git(path))
-        if path.is_relative_to(self._project.benchmarks.resolve()):
+    def _check_claim(self, file: str, claimed: Revision) -> None:
+        path = self._resolve(file)
+        name = self._name_if_copied(path) or self._name_in_git(path)
+        if not (self._top and name and self._is_tracked_code(str(self._top / name))) or self._is_a_benchmarks(path):
             return
-        if self._claimed_files.get(name) != repository.name_if_added(path, name):
+        if self._claimed_files.get(name) != self._project.versioned().name_if_added(path, name):
             raise UserError(
                 f"A benchmark used {name} from the working tree, where it differs from that of {claimed.short_name}, "
                 "so the numbers would not be that commit's. Check the commit out, or commit or stash your changes."
@@ -106,7 +121,6 @@ class Committed(Origin):
         self.revision = revision
         self._repository: Repository = project.versioned()
         self._exempt = {"__main__", "__mp_main__", "mxbench", "bench_models", project.benchmarks.name}
-        self._benchmarks = project.benchmarks.resolve()
         self._ours = [PACKAGE, *(path.resolve() for path in project.our_files())]
         self._environment = installation.folder.resolve() if installation else None
         self._installed_since = installation.began() if installation else 0
@@ -191,9 +205,8 @@ class Committed(Origin):
     def _why_not_its_own(self, path: Path) -> str | None:
         """Judge a path that a benchmark has read, loaded or named in a command."""
         tree = self._tree
-        if self._top and self._top.is_relative_to(self._benchmarks) and path.is_relative_to(tree.of(self._top)):
-            # The benchmark folder holds the subject, so the tree has the working tree's version of it.
-            committed = self._files.get(in_git := str(path.relative_to(tree.of(self._top))))
+        if in_git := self._name_if_copied(path):
+            committed = self._files.get(in_git)
             is_edited = committed and path.is_file() and not self._has_contents(path, in_git, committed)
             return "which is the working tree's, since it is in the benchmark folder" if is_edited else None
         name = self._name_in_git(path)
@@ -215,10 +228,9 @@ class Committed(Origin):
         return None
 
     def _is_a_benchmarks(self, path: Path) -> bool:
-        """Tell whether a path is of the benchmarks' own. Their folder may also hold the environments or the subject."""
+        """Leave out the environments, which may lie in the benchmark folder."""
         is_installed = self._environment and path.is_relative_to(self._environment)
-        holds_the_subject = self._repository.path.is_relative_to(self._benchmarks)
-        return path.is_relative_to(self._benchmarks) and not is_installed and not holds_the_subject
+        return super()._is_a_benchmarks(path) and not is_installed
 
     def _first_difference(self, name: str) -> str | None:
         """Find a file of the subject, at or below `name`, that the working tree has in another version."""

@@ -106,6 +106,22 @@ def test_an_interpreter_that_imports_another_version_from_the_working_tree_store
     assert not shared.paths() and shared.json(*claim, **path)["results"][0]["value"] == 20
 
 
+@pytest.mark.parametrize("module", ["from . import lib", "import lib"])
+def test_nor_does_one_whose_benchmark_folder_holds_the_subject(shared, module):
+    shared.configure(environment_type="existing", benchmark_dir=".")
+    for path in ("benchmarks/b.py", "benchmarks/__init__.py"):
+        (shared.path / path).unlink()
+    shared.write("__init__.py", "")
+    shared.commit("Cheap")
+    shared.write("b.py", f"def track_cost():\n    {module}\n    return lib.COST\n")
+    shared.write("lib.py", "COST = 20")
+    claim, path = ("run", "--set-commit-hash", "HEAD"), {"PYTHONPATH": str(shared.path)}
+    assert "used lib.py from the working tree" in shared.mxbench(*claim, status=2, **path).stderr
+    shared.commit("Dear")
+    shared.mxbench("run", "--set-commit-hash", "HEAD~1", status=2, **path)
+    assert not shared.paths() and shared.json(*claim, **path)["results"][0]["value"] == 20
+
+
 def test_messages_name_the_working_tree_and_say_why_an_environment_is_made(shared):
     shared.write("lib.py", "COST = 1 / 0")
     shared.write("benchmarks/b.py", "def track_cost():\n    import lib\n    return lib.COST\n")
