@@ -115,6 +115,8 @@ def _comparison(
     base, head = (statistics.median(side) if side else None for side in values)
     ratio, low, high = (None if math.isnan(each) else each for each in (estimate.ratio, estimate.low, estimate.high))
     limit, verdict = paired.limit(series), FAILED if paired.outputs.status == MISMATCH else estimate.verdict
+    # A threshold is about the size of a change. It excuses neither other outputs nor a case that cannot run.
+    is_judged = limit.is_judged or verdict == FAILED or paired.outputs.draws_others or estimate.doubt == Doubt.SHUT_OUT
     is_beyond = limit.accepted and verdict == REGRESSED and not estimate.is_accepted
     notes = [
         note,
@@ -127,7 +129,7 @@ def _comparison(
     ]
     return Comparison(
         **_row_of(paired, series),
-        verdict=verdict if limit.is_judged or verdict == FAILED else NOT_JUDGED,
+        verdict=verdict if is_judged else NOT_JUDGED,
         threshold=round(100 * limit.threshold, 9),
         accepted=limit.accepted if estimate.is_accepted and verdict != FAILED else None,
         ratio=ratio,

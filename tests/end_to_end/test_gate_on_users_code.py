@@ -1,5 +1,6 @@
 """The gate on ordinary benchmarks: which way is better, which cases exist, and what asv's attributes mean."""
 
+import json
 import os
 import subprocess
 import sys
@@ -456,10 +457,13 @@ def add_steps(scratch, module, build, trains="False"):
 LENIENT = "--threshold", 1000
 
 
-def test_a_wrong_head_does_not_pass_by_drawing_a_random_number(scratch):
+@pytest.mark.parametrize("thresholds", [{}, {r"plain\.forward": 10}])
+def test_a_wrong_head_does_not_pass_by_drawing_a_random_number(scratch, thresholds):
     add_steps(scratch, "", "lambda: {'y': np.ones(2) * (random.random() if HEAD else 2)}")
+    config = scratch.path / "asv.conf.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"regressions_thresholds": thresholds}))
     (case,) = gate(scratch, *LENIENT, status=3)[1].values()
-    assert case["doubt"] == "other_draws" and "--ignore-outputs" in case["note"]
+    assert (case["verdict"], case["doubt"]) == ("inconclusive", "other_draws") and "--ignore-outputs" in case["note"]
 
 
 def test_inputs_that_are_drawn_at_import_are_seeded_too(scratch):
