@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_measuring(parser, several=True)
     options.add_cache(parser)
-    options.add_verdict(parser)
+    options.add_verdict(parser, budgets=accepting.BUDGETS)
     add_slurm(parser)
     options.add_json(parser)
 
@@ -52,10 +52,8 @@ def main(arguments: argparse.Namespace) -> int:
         sides = [Wanted(revision, executor.device, options.chosen_mxnet(arguments), {}) for revision in (base, head)]
         launchers = make_launchers(project, executor, sides[0], sides[1], arguments.timeout)
         jobs = judged_jobs(executor, launchers, sides[0], sides[1], options.selection(arguments, executor.device))
-        rules = with_team_rules(project, options.rules(arguments, launchers[0]), base, head)
-        rules = replace(
-            rules, accepted={}, allow_missing=True, compares_outputs=False, pairs_to_regress=accepting.PAIRS
-        )
+        rules = with_team_rules(project, options.rules(arguments, launchers[0], accepting.BUDGETS), base, head)
+        rules = replace(rules, accepted={}, allow_missing=True, compares_outputs=False, precision=accepting.PRECISION)
         findings = compare_in_each_environment(executor, launchers, base, head, jobs, rules)
     slower = list(filter(accepting.is_a_slowdown, findings.cases))
     left = [row for row in findings.cases if row.verdict in (REGRESSED, FAILED) and row not in slower]

@@ -145,7 +145,8 @@ def add_max_time(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_verdict(parser: argparse.ArgumentParser, has_team_rules: bool = True) -> None:
+def add_verdict(parser: argparse.ArgumentParser, has_team_rules: bool = True, budgets: int = 1) -> None:
+    """Add the flags of the commands that gate. By default a case gets so many of the usual `budgets`."""
     overridden = "; regressions_thresholds overrides it for the benchmarks that it matches" if has_team_rules else ""
     parser.add_argument(
         "--threshold",
@@ -158,13 +159,14 @@ def add_verdict(parser: argparse.ArgumentParser, has_team_rules: bool = True) ->
         "--budget",
         type=positive(float),
         metavar="SECONDS",
-        help="for each case (default: 15, 60 with several CPU threads, and more where the steps are long)",
+        help=f"for each case (default: {budgets * BUDGET_SECONDS:g}, {budgets * SPAWNING_BUDGET_SECONDS:g} with "
+        "several CPU threads, and more where the steps are long)",
     )
 
 
-def rules(arguments: argparse.Namespace, launchers: Sequence[Launcher]) -> Rules:
+def rules(arguments: argparse.Namespace, launchers: Sequence[Launcher], budgets: int = 1) -> Rules:
     forks = all(launcher.forks for launcher in launchers)
-    seconds = arguments.budget or (BUDGET_SECONDS if forks else SPAWNING_BUDGET_SECONDS)
+    seconds = arguments.budget or budgets * (BUDGET_SECONDS if forks else SPAWNING_BUDGET_SECONDS)
     if not forks:
         console.say(f"Processes cannot be forked with these settings, so each starts anew; {seconds:g} s a case.")
     return Rules(arguments.threshold / 100, seconds, budget_grows=arguments.budget is None)

@@ -10,7 +10,8 @@ from ..subject.project import Project
 from .results import Comparison
 from .verdict import FOR_MORE_PAIRS, INCONCLUSIVE, REGRESSED
 
-PAIRS = 20  # a regression needs far fewer, which would leave its size rough
+PRECISION = 0.02  # a size that is too low would keep the gate from ever passing the change
+BUDGETS = 4  # of a gate's, by default
 LARGEST_MARGIN = 1.04  # over the measured ratio, however wide its interval is
 USUAL_TARGETS = ("main", "master", "origin/HEAD")
 

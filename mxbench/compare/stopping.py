@@ -22,6 +22,7 @@ from .verdict import (
     Doubt,
     Estimate,
     Pair,
+    is_known_within,
     is_on_course_to_pass,
     judge_against_accepted,
     judge_step,
@@ -67,7 +68,7 @@ class Rules:
     thresholds: Mapping[str, float] = field(default_factory=dict)  # asv's `regressions_thresholds`
     branches: Sequence[str] = ()  # that the change may be on
     accepted: Mapping[tuple[str, str], Accepted] = field(default_factory=dict)  # by benchmark and case
-    pairs_to_regress: int = 0  # at the least, while the budget lasts
+    precision: float = 0  # a share; if it is set, a regression goes on until its size is known that well
 
     def limit(self, case: Case, series: str) -> Limit:
         return replace(self.limit_by_name(case.metric(series).name, case), accepted=self.accepted.get(case.key(series)))
@@ -154,12 +155,15 @@ class PairedTest(Experiment):
                 continue
             self._lacking_only_pairs.discard(step)
             if estimate.is_final:
-                if estimate.verdict != REGRESSED or len(self._pairs[step]) >= self._rules.pairs_to_regress:
+                if estimate.verdict != REGRESSED or self._is_precise(step):
                     self.estimates[step] = estimate
             elif estimate.doubt == Doubt.TOO_FEW_PAIRS or is_on_course_to_pass(
                 self._pairs[step], self._limit(step).in_all
             ):
                 self._lacking_only_pairs.add(step)
+
+    def _is_precise(self, step: str) -> bool:
+        return not self._rules.precision or is_known_within(self._pairs[step], self._rules.precision)
 
     def conclude(self) -> None:
         """Give every undecided step an estimate, if it has the fewest pairs."""

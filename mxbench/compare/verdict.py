@@ -159,6 +159,12 @@ def is_on_course_to_pass(pairs: Sequence[Pair], threshold: float) -> bool:
     return verdict_of(low, high, threshold) == UNCHANGED
 
 
+def is_known_within(pairs: Sequence[Pair], precision: float) -> bool:
+    """Tell whether another gate on this machine would find the same ratio, give or take the share `precision`."""
+    ratio, _, high = interval([pair.typical for pair in pairs], ERROR_RATE)
+    return len(pairs) >= FEWEST_TO_PASS and high <= ratio * (1 + precision)
+
+
 def fewest_pairs(verdict: str, cases: int) -> int:
     """Count the pairs that a verdict needs, however narrow the interval is.
 

@@ -3,6 +3,7 @@
 import collections
 import math
 import random
+import statistics
 
 import pytest
 from hypothesis import given
@@ -29,6 +30,14 @@ def noisy_case(rng, ratio, noise, seconds=0.4):
 
 def spend_budget(cases, budget, threshold, **more):
     return replay_gate(cases, Rules(threshold, budget, **more))
+
+
+@pytest.mark.parametrize(("noise", "fewest", "most"), [(0.002, 9, 12), (0.05, 25, 150)])
+def test_a_regression_that_is_to_be_accepted_goes_on_until_its_size_is_known(noise, fewest, most):
+    rng = random.Random(0)
+    tests = [spend_budget([noisy_case(rng, 1.3, noise)], 60, 0.02, precision=0.02)[0] for _ in range(100)]
+    assert fewest <= statistics.median(each.count for each in tests) <= most
+    assert sum(each.estimates["step"].ratio == pytest.approx(1.3, rel=0.02) for each in tests) >= 90
 
 
 def gates(ratio, noise, cases=5, count=200):
