@@ -1,11 +1,13 @@
 """The rules that a repository sets for its gates: thresholds by benchmark, and accepted slowdowns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from ..core import console
+from ..core.benchmark import Job
 from ..core.units import percent
 from ..history.accepted import Acceptances, by_series
-from ..history.settings import Settings
+from ..history.settings import Settings, names_of
 from ..subject.config import thresholds_in
 from ..subject.git import Revision
 from ..subject.project import ACCEPTED, Project
@@ -19,6 +21,19 @@ def with_team_rules(project: Project, rules: Rules, base: Revision | None, head:
     found = settings.acceptances.between(base.commit, head.commit if head else None) if base else {}
     branches = settings.branches_with([each.commit for each in (head, base) if each])
     return replace(rules, thresholds=settings.thresholds, branches=branches, accepted=by_series(found.values()))
+
+
+def warn_of_idle_thresholds(project: Project, jobs: Iterable[Job], are_all: bool) -> None:
+    """Name the patterns that hold for none of the jobs, which may be all of the suite or a choice from it."""
+    settings = Settings.of(project)
+    names = [
+        name
+        for case in (job.case for job in jobs if settings.thresholds)
+        for series in (*case.benchmark.series, *case.benchmark.unasked_series)
+        for name in names_of(case.metric(series).name, case.params, case.reprs, settings.branches)
+    ]
+    for sentence in settings.idle_thresholds(names, are_all):
+        console.warn(sentence)
 
 
 def changes_of_rules(project: Project, base: Revision | None, head: Revision | None) -> list[str]:

@@ -8,11 +8,12 @@ from scripts.scratch import commit, git
 from tests.stored import Shared
 
 BENCHMARKS = """
-import time, lib
-def time_work():
-    end = time.perf_counter() + 0.002 * lib.COST
-    while time.perf_counter() < end:
-        pass
+import lib
+now = 0
+def time_work():  # by a clock of its own, which no other load can move
+    global now
+    now += 0.002 * lib.COST
+time_work.timer, time_work.warmup_time = lambda: now, 0
 def track_cost(n):
     return lib.COST * n
 track_cost.params, track_cost.param_names, track_cost.unit = [1, 2], ["n"], "seconds"
@@ -35,7 +36,7 @@ def cost(subject, value):
 
 
 def test_an_intended_slowdown_from_its_pull_request_to_the_dashboard(subject, visit):
-    work = "-b", r"track_cost\(1\)"
+    work = "-b", "time_work"
     git(subject.path, "checkout", "-qb", "feature")
     cost(subject, 1.3)
     subject.commit("Change nothing")
@@ -47,7 +48,7 @@ def test_an_intended_slowdown_from_its_pull_request_to_the_dashboard(subject, vi
     assert found["cases"][0]["accepted"]["reason"] == REASON and REASON in found["rule_changes"][0]
     assert found["cases"][0]["accepted"]["ratio"] == pytest.approx(1.3, rel=0.02)
     assert (subject.path / "gate.md").read_text().startswith("### mxbench gate: 1 accepted, at a threshold of 2%. The rules have changed.")  # fmt: skip
-    assert [bool(case["accepted"]) for case in subject.json("gate", "main", "-b", "track", status=1)["cases"]] == [True, False]  # fmt: skip
+    assert [bool(case["accepted"]) for case in subject.json("gate", "main", status=1)["cases"]] == [True, False, False]  # fmt: skip
     subject.write("lib.py", "COST = 1.43")
     assert "more than the +3" in subject.mxbench("gate", "main", *work, status=1).stdout
 
@@ -88,6 +89,19 @@ def test_thresholds_by_benchmark_and_a_head_that_changes_them(subject):
     shown = subject.mxbench("gate", "HEAD~1", "-b", "track", "--markdown", "gate.md", status=1).stdout
     assert "1 regressed, 1 not judged" in shown and "rules" not in shown
     assert "The worst is +100% in ` b.track_cost `." in (subject.path / "gate.md").read_text().splitlines()[0]
+
+
+def test_a_threshold_that_matches_nothing_is_not_ignored_silently(subject):
+    subject.configure(regressions_thresholds={"track_cost": 0.5, r"b\.gone": 0.5, r"b\.track": 0.1, ".*@HEAD": 0.1})
+    subject.commit("Set thresholds")
+
+    def named(done):
+        return re.findall(r'"regressions_thresholds" has (\S+), which matches no', done.stderr)
+
+    assert named(subject.mxbench("gate", "HEAD")) == ["track_cost", r"b\.gone"]
+    assert named(subject.mxbench("gate", "HEAD", "-b", "track")) == ["track_cost"]
+    subject.measure("-b", "track")
+    assert named(subject.mxbench("report")) == ["track_cost", r"b\.gone"]
 
 
 def test_another_branchs_threshold_loosens_nothing_and_a_gate_that_judges_nothing_is_no_pass(subject):

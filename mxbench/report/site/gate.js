@@ -33,9 +33,9 @@ VIEWS.gate = {
         ["Verdict", verdictCell],
         ...["ratio", "95% interval"].map(number),
         ["", (row) => row.low && mark({ ...row, tone: toneOf(row.text.verdict) }), "mark"],
-        ...["base", "head", "pairs"].map(number),
+        ...["base", "head", "pairs", "threshold"].map(number),
       ], gate.rows),
-      dim(DATA.pairing, " The shaded band is the threshold.", hasMemory && " For memory, the interval is the whole range of the readings' ratios."),
+      dim(DATA.pairing, ` The shaded band is the threshold of ${gate.threshold}%.`, hasMemory && " For memory, the interval is the whole range of the readings' ratios."),
       gate.notes.map((note) => el("p", {}, prose(note))),
       gate.explanations.map((why, i) => el("details", { class: "why", ...(i < 3 && { open: "" }) }, el("summary", {}, why.title), explanation(why))));
   },
