@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from pathlib import Path
 from typing import Any, Collection, Sequence
 
@@ -24,6 +25,13 @@ def built_with(feature: str) -> bool:
     """Releases before 1.5 do not tell."""
     features = mx.runtime.Features() if hasattr(mx, "runtime") else {}
     return feature in features and bool(features[feature].enabled)
+
+
+def operator_names() -> list[str]:
+    """List all that MXNet's registry has, with the private names and the aliases."""
+    count, names = ctypes.c_uint(), ctypes.POINTER(ctypes.c_char_p)()
+    mx.base.check_call(mx.base._LIB.MXListAllOpNames(ctypes.byref(count), ctypes.byref(names)))
+    return [names[index].decode() for index in range(count.value)]
 
 
 def cpu_has_avx512() -> bool:

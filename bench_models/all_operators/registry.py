@@ -8,6 +8,8 @@ from typing import Any, Callable
 import mxnet as mx
 from mxnet.base import _LIB, check_call
 
+from ..on_mxnet import operator_names
+
 # An operator registered as "_linalg_gemm" is mx.nd.linalg.gemm. Other names that start with "_" are private.
 MODULES = ("contrib", "image", "linalg", "random", "sparse")
 # By the name that it is registered under, which is private or deprecated.
@@ -24,11 +26,8 @@ RENAMED = {
 
 
 def public_names() -> list[str]:
-    count, names = ctypes.c_uint(), ctypes.POINTER(ctypes.c_char_p)()
-    check_call(_LIB.MXListAllOpNames(ctypes.byref(count), ctypes.byref(names)))
     prefixes = tuple(f"_{module}_" for module in MODULES)
-    listed = [names[index].decode() for index in range(count.value)]
-    public = (name for name in listed if name.startswith(prefixes) or not name.startswith("_"))
+    public = (name for name in operator_names() if name.startswith(prefixes) or not name.startswith("_"))
     return sorted({name for name in map(folded, public) if name and "backward" not in name})
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import json
 import os
@@ -13,6 +12,7 @@ from typing import Any
 import mxnet as mx
 
 from .. import custom_ops
+from ..on_mxnet import operator_names
 from ..user_model.files import read_bytes
 from ..user_model.names import near
 from ..workload import BadInput
@@ -28,7 +28,7 @@ def read_symbol(path: Path, layer: str | None = None) -> tuple[Any, list[str]]:
         graph = json.loads(read_bytes(path))
         _check_edges(graph, path)
         needed = _up_to(graph, _find_layer(graph, layer, path) if layer else None)
-        _check_operators(needed, _known_operators(), path)
+        _check_operators(needed, set(operator_names()), path)
         symbol = to_symbol(_in_this_spelling(_as_tuned_here(needed)))
         variables = [node["name"] for node in graph["nodes"] if node["op"] == "null"]
         return _output_of(symbol, layer, graph, path) if layer else symbol, variables
@@ -134,12 +134,6 @@ def _check_custom(attributes: dict[str, str], where: str) -> None:
         importlib.import_module(f"{custom_ops.__name__}.{name}").Properties(**arguments)
     except (TypeError, ValueError) as error:
         raise BadInput(f"{where} gives {name} bad arguments: {error}.") from error
-
-
-def _known_operators() -> set[str]:
-    count, names = ctypes.c_uint(), ctypes.POINTER(ctypes.c_char_p)()
-    mx.base.check_call(mx.base._LIB.MXListAllOpNames(ctypes.byref(count), ctypes.byref(names)))
-    return {names[i].decode() for i in range(count.value)}
 
 
 def reason(error: Exception) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..core import console
 from ..core.benchmark import Job
 from ..core.deadline import Deadline
 from ..core.measurement import OK, WIDE, Measurement
@@ -111,7 +112,7 @@ class Record:
             self._note([_beside_what_it_replaces(each, replaced) for each in new])
         self._timed.update((each.benchmark, each.case) for each in new if each.samples)
         for warning in (warning for each in new for warning in each.warnings if warning != WIDE):
-            self._storage.warn_once(warning)
+            console.warn_once(warning)
 
     def add_failed_build(self, jobs: Sequence[Job]) -> None:
         new = [each for job in jobs for each in without_numbers(job, Fault(Reason.NO_BUILD, DOES_NOT_BUILD))]

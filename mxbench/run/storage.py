@@ -56,7 +56,6 @@ class Storage:
     def __init__(self, project: Project) -> None:
         self._project, self._results, self._cache = project, project.results, project.cache
         self._with_ancestry: set[str] = set()  # the machines whose branches this run has stored
-        self._warned: set[str] = set()
         self._unlisted: Sequence[Benchmark] = ()
         self._written: dict[tuple[str, str, str], tuple[ResultFile, object]] = {}  # each with its stamp
 
@@ -87,7 +86,7 @@ class Storage:
                 if is_an_interpreter
                 else 'set "environment_type", "pythons" and "matrix" as they were'
             )
-            self.warn_once(
+            console.warn_once(
                 f"This run begins a new history, in {', '.join(names)}. {machine_folder.name} has its results in "
                 f"{', '.join(stored)}. To go on there, {remedy}."
             )
@@ -100,7 +99,7 @@ class Storage:
             if folder.as_asv_described(path) or _without_id(machine) == path.name or _without_id(path.name) == machine
         ]
         if theirs:
-            self.warn_once(f"{machine} is a new machine. To continue {theirs[0]}, set MXBENCH_MACHINE to its name.")
+            console.warn_once(f"{machine} is a new machine. To continue {theirs[0]}, set MXBENCH_MACHINE to its name.")
 
     def list_benchmarks(self, benchmarks: Sequence[Benchmark]) -> None:
         with hold_results(self._cache):
@@ -133,7 +132,7 @@ class Storage:
             for old in (replaced := file.add(new, addition.append)):
                 changes = differences(old.facts, new[0].facts) if old.facts else ["stock asv has not recorded them"]
                 why = f"other conditions ({'; '.join(changes)})" if changes else "another version or no warning"
-                self.warn_once(f'{file.path.name} had results with {why}. They stay in it, under "replaced".')
+                console.warn_once(f'{file.path.name} had results with {why}. They stay in it, under "replaced".')
             file.save()
             self._written[key] = file, _stamp(file.path)
         return replaced
@@ -141,11 +140,6 @@ class Storage:
     def forget_files(self) -> None:
         """Drop the files of a group of commits that is done, so that a long range does not fill the memory."""
         self._written.clear()
-
-    def warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            console.warn(message)
 
 
 def _without_id(machine: str) -> str:

@@ -224,10 +224,8 @@ class ResultFile:
             self._rename_to_suit(new)
             row = [r for r in self.measurements.values() if r.benchmark == new.benchmark]
             old = self.measurements.get((new.benchmark, new.case))
-            if row and (row[0].version, len(row[0].axes)) != (
-                new.version,
-                len(new.axes),
-            ):  # asv keeps one version a benchmark
+            # asv keeps only one version of a benchmark in a file.
+            if row and (row[0].version, len(row[0].axes)) != (new.version, len(new.axes)):
                 if new.status != OK and any(r.status == OK for r in row):
                     continue
                 moved += self._retire([r for r in row if r.status == OK])
