@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import datetime
-import itertools
 import os
 import re
 import sys
@@ -18,7 +17,7 @@ from ..compare.results import NOT_JUDGED, Findings, GateResult, Side
 from ..compare.setup import Wanted, make_launchers
 from ..compare.sharing_out import compare_in_each_environment
 from ..compare.storing import check_folder, check_storable, store_verdicts
-from ..compare.team_rules import changes_of_rules, warn_of_idle_thresholds, with_team_rules
+from ..compare.team_rules import changes_of_rules, with_team_rules
 from ..compare.verdict import INCONCLUSIVE, REGRESSED
 from ..core import errors
 from ..core.deadline import Deadline
@@ -98,7 +97,6 @@ def main(arguments: argparse.Namespace) -> int:
     with executor:
         launchers = make_launchers(project, executor, base, head, arguments.timeout)
         jobs = judged_jobs(executor, launchers, base, head, selection)
-        warn_of_idle_thresholds(project, itertools.chain(*jobs), are_all=not (selection.patterns or selection.excluded))
         checks = {"allow_missing": arguments.allow_missing, "compares_outputs": not arguments.ignore_outputs}
         rules = replace(options.rules(arguments, launchers[0]), deadline=deadline, explains=arguments.explain, **checks)
         rules = with_team_rules(project, rules, base.revision, head.revision)

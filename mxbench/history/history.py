@@ -33,15 +33,6 @@ class History:
         # There is one for each machine, environment and branch.
         self.setups = [each for setup in self.stored.setups for each in self._split(setup)]
         self._starts = {name: self._find_start(name) for name in self._settings.first_commits.values() if name}
-        if self._settings.thresholds and (names := self._all_names()):
-            self.notices += self._settings.idle_thresholds(names)
-
-    def _all_names(self) -> list[str]:
-        branches = [*self._settings.branches, *(branch.name for branch in self.branches)]
-        by_key = {key: series for setup in self.stored.setups for key, series in setup.series.items()}
-        return [
-            name for each in by_key.values() for name in names_of(each.benchmark, each.params, each.reprs, branches)
-        ]
 
     def _read_acceptances(self) -> list[Acceptance]:
         try:

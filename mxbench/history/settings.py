@@ -43,17 +43,6 @@ class Settings:
     def threshold(self, names: Sequence[str]) -> float:
         return threshold_of(self.thresholds, names, THRESHOLD)
 
-    def idle_thresholds(self, names: Sequence[str], are_all: bool = True) -> list[str]:
-        """Give a sentence for each pattern that matches none of these names. Unless they `are_all` that there are, it
-        may be meant for another, and counts only if it would match from within a name."""
-        return [
-            f'"regressions_thresholds" has {pattern}, which matches no series here. It must match from the start of a '
-            "name, or begin with `.*`."
-            for pattern in self.thresholds
-            if not any(re.match(pattern, name) for name in names)
-            and (are_all or any(re.search(pattern, name) for name in names))
-        ]
-
     def starts(self, names: Sequence[str]) -> list[str | None]:
         """List the commits after which a series' changes count. None stands for never."""
         return [commit for key, commit in self.first_commits.items() if _matches(key, names)]

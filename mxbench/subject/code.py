@@ -74,7 +74,7 @@ class InPlace(Origin):
         """`claimed` is the commit under which its numbers will be stored."""
         super().__init__(project, tree)
         self._claimed, self._as_claimed = claimed, set[str]()
-        self._claimed_files = project.versioned().files(claimed.commit) if claimed else {}
+        self._not_as_claimed = project.differing_from(claimed.commit) if claimed else []
         self._is_the_subjects: dict[str, bool] = {}
 
     def check(self, imported: Mapping[str, str], reached: Sequence[str]) -> None:
@@ -86,21 +86,31 @@ class InPlace(Origin):
                     f"{self._resolve(file)} has changed since this command began, and it runs from the working tree, "
                     "so the numbers would be those of two versions. Run the command again."
                 )
-        for file in files:
-            if self._claimed and file not in self._as_claimed:
-                self._check_claim(file, self._claimed)
+        for file in files if self._not_as_claimed else ():
+            if file not in self._as_claimed:
+                self._check_claim(self._resolve(file))
                 self._as_claimed.add(file)
 
-    def _check_claim(self, file: str, claimed: Revision) -> None:
-        path = self._resolve(file)
+    def _check_claim(self, path: Path) -> None:
+        """Refuse data that is not the claimed commit's. Code can load, or be built from, any file beside it."""
+        assert self._claimed and self._top
         name = self._name_if_copied(path) or self._name_in_git(path)
-        if not (self._top and name and self._is_tracked_code(str(self._top / name))) or self._is_a_benchmarks(path):
+        if not name or self._is_a_benchmarks(path) or not self._may_be_the_subjects(self._top / name):
             return
-        if self._claimed_files.get(name) != self._project.versioned().name_if_added(path, name):
-            raise UserError(
-                f"A benchmark used {name} from the working tree, where it differs from that of {claimed.short_name}, "
-                "so the numbers would not be that commit's. Check the commit out, or commit or stash your changes."
-            )
+        others = (each for each in self._not_as_claimed if not PROSE.search(each)) if is_code(path) else ()
+        for different in (name, *others):
+            if different in self._not_as_claimed and not self._is_a_benchmarks(self._top / different):
+                raise UserError(
+                    f"A benchmark used {name} from the working tree, where {different} is not that of "
+                    f"{self._claimed.short_name}, so the numbers would not be that commit's. Check the commit out, "
+                    "or commit or stash your changes."
+                )
+
+    def _may_be_the_subjects(self, path: Path) -> bool:
+        """Tell a path of the working tree from mxbench's own files, and from those of an environment within it."""
+        ours = PACKAGE, *(each.resolve() for each in self._project.our_files())
+        folders = (folder for folder in path.parents if self._top in folder.parents)
+        return not any(map(path.is_relative_to, ours)) and not any(map(is_an_environment, folders))
 
     def _is_tracked_code(self, file: str) -> bool:
         if file not in self._is_the_subjects:

@@ -220,6 +220,11 @@ class Repository:
         submodules = [path for details, path in entries if details.split()[1] == SUBMODULE and path not in changed]
         return changed + [path for path in submodules if self._has_edits_in(path)]
 
+    def differing_from(self, commit: str, pathspecs: Sequence[str]) -> list[str]:
+        """List the paths at which the working tree differs from a commit, apart from what git is told to overlook."""
+        flags = "--name-only", "--no-renames", "--no-relative", "-z", "--ignore-submodules=untracked"
+        return self._listed("diff", *flags, commit, "--", *pathspecs)
+
     def _has_edits_in(self, submodule: str) -> bool:
         return (self.path / submodule / ".git").exists() and bool(Repository(self.path / submodule).uncommitted([]))
 

@@ -181,6 +181,12 @@ class Project:
         """List the subject's files that differ from HEAD."""
         return self.repository.uncommitted(self._pathspecs()) if self.repository else []
 
+    def differing_from(self, commit: str) -> list[str]:
+        """List the subject's tracked files that are not as a commit has them."""
+        repository = self.versioned()
+        edited = repository.tracked().intersection(self.uncommitted())
+        return sorted(edited.union(repository.differing_from(commit, self._pathspecs())))
+
     def our_files(self) -> list[Path]:
         """List the configurations, and the files and folders that mxbench and asv write."""
         ours = [

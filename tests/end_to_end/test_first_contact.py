@@ -106,6 +106,22 @@ def test_an_interpreter_that_imports_another_version_from_the_working_tree_store
     assert not shared.paths() and shared.json(*claim, **path)["results"][0]["value"] == 20
 
 
+@pytest.mark.parametrize(("reader", "edited", "status"), [
+    ("import lib", "cost.json", 2), ("import lib", "lib.c", 2), ("import lib", "README.md", 0),
+    ("open(os.environ['PYTHONPATH'] + '/cost.json').close()", "cost.json", 2),
+    ("open(os.environ['PYTHONPATH'] + '/cost.json').close()", "lib.py", 0), ("pass", "lib.py", 0),
+])  # fmt: skip
+def test_nor_does_one_whose_data_or_sources_are_edited(shared, reader, edited, status):
+    shared.configure(environment_type="existing")
+    shared.write("benchmarks/b.py", f"import os\ndef track_cost():\n    {reader}\n    return 1\n")
+    shared.write("cost.json", "1")
+    shared.write(edited, "1")
+    shared.commit("Add the files")
+    shared.write(edited, "2")
+    said = shared.mxbench("run", "--set-commit-hash", "HEAD", status=status, PYTHONPATH=str(shared.path)).stderr
+    assert (f"where {edited} is not that of" in said, bool(shared.paths())) == (bool(status), not status)
+
+
 @pytest.mark.parametrize("module", ["from . import lib", "import lib"])
 def test_nor_does_one_whose_benchmark_folder_holds_the_subject(shared, module):
     shared.configure(environment_type="existing", benchmark_dir=".")
@@ -116,7 +132,7 @@ def test_nor_does_one_whose_benchmark_folder_holds_the_subject(shared, module):
     shared.write("b.py", f"def track_cost():\n    {module}\n    return lib.COST\n")
     shared.write("lib.py", "COST = 20")
     claim, path = ("run", "--set-commit-hash", "HEAD"), {"PYTHONPATH": str(shared.path)}
-    assert "used lib.py from the working tree" in shared.mxbench(*claim, status=2, **path).stderr
+    assert "where lib.py is not that of" in shared.mxbench(*claim, status=2, **path).stderr
     shared.commit("Dear")
     shared.mxbench("run", "--set-commit-hash", "HEAD~1", status=2, **path)
     assert not shared.paths() and shared.json(*claim, **path)["results"][0]["value"] == 20

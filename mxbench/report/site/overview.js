@@ -128,7 +128,7 @@ VIEWS.overview = {
   draw(main, state) {
     add(main,
       unknownMachine(state),
-      DATA.notices.map((text) => el("p", { class: "notice" }, prose(text))),
+      DATA.notices.map((text) => el("p", { class: "notice" }, text)),
       DATA.problems.length > 0 && el("p", { class: "warning" }, link({ view: "results", q: "left out" }, "Some of the stored results could not be read"), "."),
       guessedOrder(),
       entrySection(SECTIONS.worse, nothingSlower()),
