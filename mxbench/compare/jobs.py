@@ -13,6 +13,7 @@ from ..selection.discovery import find_benchmarks
 from ..selection.jobs import Selection, apply_settings, find_benchmarks_and_cases
 from ..selection.patterns import matching, select, without
 from .setup import Launchers, Wanted
+from .team_rules import warn_of_idle_thresholds
 
 
 def judged_jobs(
@@ -28,6 +29,7 @@ def judged_jobs(
     everywhere = [benchmark for in_base, in_head in listed for benchmark in (*in_head, *in_base)]
     # This refuses a pattern that matches nothing.
     select(everywhere, selection.size, selection.patterns, strict=True, excluded=selection.excluded)
+    warn_of_idle_thresholds(launchers[0][1].project, everywhere)
     for pattern in selection.patterns:
         if not any(map(is_judged, matching(everywhere, selection.size, [pattern]))):
             judged = "warm steps, GPU time and memory" if on_cards else "warm steps and host memory"

@@ -1,10 +1,11 @@
 """The rules that a repository sets for its gates: thresholds by benchmark, and accepted slowdowns."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..core import console
-from ..core.benchmark import Job
+from ..core.benchmark import Benchmark
 from ..core.units import percent
 from ..history.accepted import Acceptances, by_series
 from ..history.settings import Settings, names_of
@@ -23,17 +24,24 @@ def with_team_rules(project: Project, rules: Rules, base: Revision | None, head:
     return replace(rules, thresholds=settings.thresholds, branches=branches, accepted=by_series(found.values()))
 
 
-def warn_of_idle_thresholds(project: Project, jobs: Iterable[Job], are_all: bool) -> None:
-    """Name the patterns that hold for none of the jobs, which may be all of the suite or a choice from it."""
+def warn_of_idle_thresholds(project: Project, suite: Sequence[Benchmark]) -> None:
+    """Name the patterns that match nothing in the suite, at any size. The cases of a benchmark that finds its own may
+    not be known."""
     settings = Settings.of(project)
     names = [
         name
-        for case in (job.case for job in jobs if settings.thresholds)
-        for series in (*case.benchmark.series, *case.benchmark.unasked_series)
-        for name in names_of(case.metric(series).name, case.params, case.reprs, settings.branches)
+        for benchmark in (suite if settings.thresholds else ())
+        for case in benchmark.cases("full")
+        for series in (*benchmark.series, *benchmark.unasked_series)
+        for name in reversed(names_of(case.metric(series).name, case.params, case.reprs, settings.branches))
     ]
-    for sentence in settings.idle_thresholds(names, are_all):
-        console.warn(sentence)
+    for pattern in settings.thresholds if names else ():
+        may_match_later = any(each.finds_cases and each.name in pattern for each in suite)
+        if not may_match_later and not any(re.match(pattern, name) for name in names):
+            console.warn(
+                f'"regressions_thresholds" has {pattern}, which matches no series. It must match from the start of a '
+                f"name such as {names[0]}."
+            )
 
 
 def changes_of_rules(project: Project, base: Revision | None, head: Revision | None) -> list[str]:
@@ -59,10 +67,13 @@ def _of_thresholds(project: Project, base: str, head: str | None) -> Iterator[st
 
 def _of_acceptances(project: Project, base: str, head: str | None) -> Iterator[str]:
     acceptances = Acceptances(project, project.repository)
-    for each in acceptances.between(base, head).values():
+    holding = acceptances.between(base, head)
+    for each in holding.values():
         if worst := max(each.slowdowns, key=lambda slowdown: slowdown.up_to, default=None):
-            others = f" and less in {len(each.slowdowns) - 1} more" if each.slowdowns[1:] else ""
+            others = f" and no more in {len(each.slowdowns) - 1} other series" if each.slowdowns[1:] else ""
             yield f"up to {percent(worst.up_to)} is accepted in {worst.benchmark}({worst.case}){others}: {each.reason}"
+    for name in (name for name in acceptances.belonging_to(base, head) if name not in holding):
+        yield f"{ACCEPTED}/{name} does not hold, since the base has some of its change. Run `mxbench accept` again"
     in_head = acceptances.contents_at(head)
     for name, content in acceptances.contents_at(base).items():
         if name not in in_head or in_head[name].split() != content.split():

@@ -1,8 +1,9 @@
 """Intended slowdowns, as `mxbench accept` records them: a file for each, beside the configuration.
 
-A squash or a rebase gives a commit another hash. So an acceptance holds between two commits if the later one has its
-file and the earlier one lacks both that and the change, or if one of the commits that it names lies between them, by
-author's date and subject. With a file each, two pull requests never conflict.
+A squash or a rebase gives a commit another hash. So an acceptance belongs to a range if the range adds its file, or has
+one of the commits that it names, by author's date and subject. Its size is that of the whole change, so it does not
+hold if the range begins after a part of that, unless the range has only its commits. With a file each, two pull
+requests never conflict.
 """
 
 import functools
@@ -88,21 +89,33 @@ class Acceptances:
         """Give those that hold for the change from `base` to `head`, which with None is the working tree."""
         if not (self._repository and self._commits and all(map(self._repository.has_object, (base, head or "HEAD")))):
             return {name: each for name, each in self.at(None).items() if head in each.commits}
-        in_head, found = self.at(head), {}
-        for name, each in (in_head | self.at(None)).items():
-            if name in self.contents_at(base):
-                continue
-            if self._is_among(each, f"{base}..{head or 'HEAD'}") or (name in in_head and not self._is_in(each, base)):
-                found[name] = each
-        return found
+        commits = self._commits(f"{base}..{head}") if head else None
+        return {
+            name: each
+            for name, each in self.belonging_to(base, head).items()
+            if (commits and commits <= _named(each)) or not self._is_begun_in(each, base)
+        }
+
+    def belonging_to(self, base: str, head: str | None) -> dict[str, Acceptance]:
+        """Give those whose file or commits a range adds, whether or not they hold for it."""
+        in_head = self.at(head)
+        return {
+            name: each
+            for name, each in (in_head | self.at(None)).items()
+            if name not in self.contents_at(base)
+            and (name in in_head or self._is_among(each, f"{base}..{head or 'HEAD'}"))
+        }
 
     def _is_among(self, acceptance: Acceptance, range_spec: str) -> bool:
         """Tell whether a range has any of an acceptance's commits."""
-        named = {(commit.date, commit.subject) for commit in acceptance.commits.values()}
-        return bool(self._commits and named & self._commits(range_spec))
+        return bool(self._commits and _named(acceptance) & self._commits(range_spec))
 
-    def _is_in(self, acceptance: Acceptance, commit: str) -> bool:
-        """Tell whether a commit has the accepted change already, as it was made or squashed."""
+    def _is_begun_in(self, acceptance: Acceptance, commit: str) -> bool:
+        """Tell whether a commit has any of the accepted change already: as it was made, squashed, or under an earlier
+        acceptance of the same series, as the first of two stacked pull requests has."""
+        for other in self.at(commit).values():
+            if _named(other) & _named(acceptance) and _series(other) & _series(acceptance):
+                return True
         since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
         log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", commit
         return self._is_among(acceptance, commit) or bool(acceptance.patch and acceptance.patch in self._patches(*log))
@@ -115,15 +128,16 @@ class Acceptances:
         return {
             name: each
             for name, each in self.at(None).items()
-            if name not in self.contents_at("HEAD") and not self._is_among(each, "--branches")
+            if name not in self.contents_at("HEAD")
+            and not any(self._is_among(each, tips) for tips in ("--branches", "HEAD"))
         }
 
     def record(self, acceptance: Acceptance, base: str, head: str) -> list[Path]:
         """Write an acceptance. Earlier ones of the same change lose the series that it has, since its sizes include
         theirs. Return the new file, and those that were changed or removed."""
-        keys, changed = {(each.benchmark, each.case) for each in acceptance.slowdowns}, []
+        keys, changed = _series(acceptance), []
         words = re.findall("[a-z0-9]{1,20}", acceptance.reason.lower())[:WORDS_IN_A_NAME]
-        earlier = {name: old for name, old in self.between(base, head).items() if name in self._contents}
+        earlier = {name: old for name, old in self.belonging_to(base, head).items() if name in self._contents}
         earlier |= self._abandoned()
         acceptance = replace(acceptance, patch="".join(self._patches("diff", base, head)))
         _write(path := self._folder / f"{'-'.join([*words, secrets.token_hex(3)])}.json", acceptance)
@@ -136,6 +150,14 @@ class Acceptances:
                 else:
                     changed[-1].unlink()
         return [path, *changed]
+
+
+def _named(acceptance: Acceptance) -> set[tuple[int, str]]:
+    return {(commit.date, commit.subject) for commit in acceptance.commits.values()}
+
+
+def _series(acceptance: Acceptance) -> set[Key]:
+    return {(each.benchmark, each.case) for each in acceptance.slowdowns}
 
 
 def by_series(acceptances: Iterable[Acceptance]) -> dict[Key, Accepted]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mxbench.compare.memory import MemoryPairs
 from mxbench.compare.stopping import Limit
+from mxbench.compare.team_rules import changes_of_rules
 from mxbench.compare.verdict import Pair, judge_against_accepted
 from mxbench.core.errors import UserError
 from mxbench.history.accepted import Acceptance, Acceptances, Accepted, Authored, Slowdown, by_series
@@ -114,6 +115,58 @@ def test_an_acceptance_that_comes_after_its_squash_allows_nothing(subject):
     accept(subject, subject.start, slow)
     subject.commit_factor(4, "The next pull request")
     assert (sizes(subject, "HEAD~1", "HEAD"), sizes(subject, subject.start, "HEAD")) == ([], [1.2])
+
+
+@pytest.mark.parametrize("how", ["squash", "fast-forward", "fast-forward without its file"])
+def test_the_second_of_two_stacked_pull_requests_cannot_spend_the_firsts_size_again(subject, how):
+    git(subject.path, "checkout", "-qb", "first")
+    slow = subject.commit_factor(2, "Slower")
+    accept(subject, subject.start, slow, 1.4)
+    commit(subject.path, "Accept the first")
+    git(subject.path, "checkout", "-qb", "second")
+    accept(subject, subject.start, subject.commit_factor(3, "Slower still"), 1.6)
+    commit(subject.path, "Accept the second")
+    git(subject.path, "checkout", "-q", "main")
+    git(subject.path, "merge", *{"squash": ["--squash", "first"], "fast-forward": ["first"]}.get(how, [slow]))
+    base = commit(subject.path, "The first (#1)")
+    git(subject.path, "rebase", "--onto", "main", "first" if "without" not in how else slow, "second")
+    assert sizes(subject, "main", "second") == sizes(subject, "main", None) == []
+    project = Project(subject.path)
+    assert "Run `mxbench accept` again" in changes_of_rules(project, project.revision(base), None)[0]
+    accept(subject, base, git(subject.path, "rev-parse", "HEAD"), 1.15)
+    assert sizes(subject, "main", None) == [1.15] and len(acceptances(subject).at(None)) == 1
+
+
+def test_nor_can_a_branch_that_goes_on_after_it_was_squashed(subject):
+    git(subject.path, "checkout", "-qb", "feature")
+    slow = subject.commit_factor(2, "Slower")
+    git(subject.path, "checkout", "-q", "main")
+    git(subject.path, "merge", "--squash", "feature")
+    commit(subject.path, "A feature (#7)")
+    git(subject.path, "checkout", "-q", "feature")
+    accept(subject, subject.start, slow)
+    commit(subject.path, "Accept")
+    git(subject.path, "merge", "--no-commit", "main")
+    commit(subject.path, "Merge main")
+    subject.commit_factor(3, "Slower still")
+    assert sizes(subject, "main", "feature") == []
+
+
+def test_each_commit_of_a_change_that_was_not_squashed_is_within_it(subject):
+    first = subject.commit_factor(2, "Slower")
+    accept(subject, subject.start, second := subject.commit_factor(3, "Slower still"))
+    commit(subject.path, "Accept")
+    subject.commit_factor(4, "The next pull request")
+    assert (sizes(subject, subject.start, first), sizes(subject, first, second)) == ([1.2], [1.2])
+    assert sizes(subject, first, "HEAD") == []
+
+
+def test_on_a_detached_head_one_acceptance_does_not_delete_another(subject):
+    git(subject.path, "checkout", "-q", "--detach")
+    first, second = subject.commit_factor(2, "Slower"), subject.commit_factor(3, "Slower still")
+    accept(subject, subject.start, first, 1.3)
+    accept(subject, first, second, 1.2)
+    assert sizes(subject, "main", "HEAD") == [1.56]
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"reason": " "}', "<<<<<<< HEAD"])

@@ -92,16 +92,10 @@ def test_thresholds_by_benchmark_and_a_head_that_changes_them(subject):
 
 
 def test_a_threshold_that_matches_nothing_is_not_ignored_silently(subject):
-    subject.configure(regressions_thresholds={"track_cost": 0.5, r"b\.gone": 0.5, r"b\.track": 0.1, ".*@HEAD": 0.1})
-    subject.commit("Set thresholds")
-
-    def named(done):
-        return re.findall(r'"regressions_thresholds" has (\S+), which matches no', done.stderr)
-
-    assert named(subject.mxbench("gate", "HEAD")) == ["track_cost", r"b\.gone"]
-    assert named(subject.mxbench("gate", "HEAD", "-b", "track")) == ["track_cost"]
-    subject.measure("-b", "track")
-    assert named(subject.mxbench("report")) == ["track_cost", r"b\.gone"]
+    patterns = "track_cost", r"b\.gone", ".*@main", r"b\.time", r".*\(2\)", ".*@HEAD"
+    subject.configure(regressions_thresholds=dict.fromkeys(patterns, 0.1))
+    said = subject.mxbench("gate", "HEAD", "-b", r"track_cost\(1\)").stderr
+    assert re.findall(r'thresholds" has (\S+), which matches no .* such as b.time_work@HEAD', said) == [*patterns[:3]]
 
 
 def test_another_branchs_threshold_loosens_nothing_and_a_gate_that_judges_nothing_is_no_pass(subject):
