@@ -92,14 +92,15 @@ class InPlace(Origin):
                 self._as_claimed.add(file)
 
     def _check_claim(self, path: Path) -> None:
-        """Refuse data that is not the claimed commit's. Code can load, or be built from, any file beside it."""
+        """Refuse data that is not the claimed commit's. Tracked code can load, or be built from, any file beside it."""
         assert self._claimed and self._top
         name = self._name_if_copied(path) or self._name_in_git(path)
-        if not name or self._is_a_benchmarks(path) or not self._may_be_the_subjects(self._top / name):
+        if not name or not self._may_be_the_subjects(self._top / name):
             return
-        others = (each for each in self._not_as_claimed if not PROSE.search(each)) if is_code(path) else ()
+        is_tracked_code = is_code(path) and name in self._tracked
+        others = (each for each in self._not_as_claimed if not PROSE.search(each)) if is_tracked_code else ()
         for different in (name, *others):
-            if different in self._not_as_claimed and not self._is_a_benchmarks(self._top / different):
+            if different in self._not_as_claimed and self._may_be_the_subjects(self._top / different):
                 raise UserError(
                     f"A benchmark used {name} from the working tree, where {different} is not that of "
                     f"{self._claimed.short_name}, so the numbers would not be that commit's. Check the commit out, "
@@ -107,7 +108,9 @@ class InPlace(Origin):
                 )
 
     def _may_be_the_subjects(self, path: Path) -> bool:
-        """Tell a path of the working tree from mxbench's own files, and from those of an environment within it."""
+        """Tell a path of the working tree from the benchmarks, mxbench's own files and an environment within it."""
+        if self._is_a_benchmarks(path):
+            return False
         ours = PACKAGE, *(each.resolve() for each in self._project.our_files())
         folders = (folder for folder in path.parents if self._top in folder.parents)
         return not any(map(path.is_relative_to, ours)) and not any(map(is_an_environment, folders))

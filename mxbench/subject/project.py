@@ -182,9 +182,12 @@ class Project:
         return self.repository.uncommitted(self._pathspecs()) if self.repository else []
 
     def differing_from(self, commit: str) -> list[str]:
-        """List the subject's tracked files that are not as a commit has them."""
-        repository = self.versioned()
-        edited = repository.tracked().intersection(self.uncommitted())
+        """List the working tree's tracked files that are not known to be as a commit has them."""
+        if not (repository := self.working_copy()):
+            return []
+        if not repository.has_object(commit):  # it is a clone of the URL in "repo", and is behind
+            return sorted(repository.tracked())
+        edited = repository.tracked().intersection(repository.uncommitted(self._pathspecs()))
         return sorted(edited.union(repository.differing_from(commit, self._pathspecs())))
 
     def our_files(self) -> list[Path]:

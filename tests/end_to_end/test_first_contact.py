@@ -122,6 +122,22 @@ def test_nor_does_one_whose_data_or_sources_are_edited(shared, reader, edited, s
     assert (f"where {edited} is not that of" in said, bool(shared.paths())) == (bool(status), not status)
 
 
+def test_a_commit_can_be_claimed_for_an_untracked_install_and_in_a_mirror(shared, tmp_path):
+    shared.configure(environment_type="existing")
+    shared.write("benchmarks/b.py", "def track_cost():\n    import lib\n    return lib.COST\n")
+    shared.write("lib.py", "COST = 10")
+    shared.commit("Cheap")
+    shared.write("lib.py", "COST = 20")
+    shared.commit("Dear")
+    shared.write("build/v1/lib.py", "COST = 10")
+    claim, installed = ("run", "--set-commit-hash", "HEAD~1"), {"PYTHONPATH": str(shared.path / "build/v1")}
+    assert shared.json(*claim, **installed)["results"][0]["value"] == 10
+    git(shared.path, "clone", "--quiet", "--bare", ".", str(tmp_path / "mirror.git"))
+    shared.configure(environment_type="existing", repo=(tmp_path / "mirror.git").as_uri(), dvcs="git")
+    assert shared.json(*claim, **installed)["results"][0]["value"] == 10
+    assert "where lib.py is not that of" in shared.mxbench(*claim, status=2, PYTHONPATH=str(shared.path)).stderr
+
+
 @pytest.mark.parametrize("module", ["from . import lib", "import lib"])
 def test_nor_does_one_whose_benchmark_folder_holds_the_subject(shared, module):
     shared.configure(environment_type="existing", benchmark_dir=".")
