@@ -36,7 +36,8 @@ def warn_of_idle_thresholds(project: Project, suite: Sequence[Benchmark]) -> Non
         for name in reversed(names_of(case.metric(series).name, case.params, case.reprs, settings.branches))
     ]
     for pattern in settings.thresholds if names else ():
-        may_match_later = any(each.finds_cases and each.name in pattern for each in suite)
+        begins_with_a_name = re.match(r"\^?\w", pattern)
+        may_match_later = any(each.finds_cases and (each.name in pattern or not begins_with_a_name) for each in suite)
         if not may_match_later and not any(re.match(pattern, name) for name in names):
             console.warn(
                 f'"regressions_thresholds" has {pattern}, which matches no series. It must match from the start of a '
@@ -72,8 +73,16 @@ def _of_acceptances(project: Project, base: str, head: str | None) -> Iterator[s
         if worst := max(each.slowdowns, key=lambda slowdown: slowdown.up_to, default=None):
             others = f" and no more in {len(each.slowdowns) - 1} other series" if each.slowdowns[1:] else ""
             yield f"up to {percent(worst.up_to)} is accepted in {worst.benchmark}({worst.case}){others}: {each.reason}"
-    for name in (name for name in acceptances.belonging_to(base, head) if name not in holding):
-        yield f"{ACCEPTED}/{name} does not hold, since the base has some of its change. Run `mxbench accept` again"
+    for name, each in acceptances.belonging_to(base, head).items():
+        if name in holding:
+            continue
+        if acceptances.is_under_way(each, base, head):
+            yield (
+                f"{ACCEPTED}/{name} does not hold, since the base has some of its change. Run `mxbench accept` again, "
+                "on a branch that is up to date"
+            )
+        else:
+            yield f"{ACCEPTED}/{name} is added for a change that the base has already, and so allows nothing here"
     in_head = acceptances.contents_at(head)
     for name, content in acceptances.contents_at(base).items():
         if name not in in_head or in_head[name].split() != content.split():

@@ -91,7 +91,7 @@ class Acceptances:
             return {name: each for name, each in self.at(None).items() if head in each.commits}
         commits = self._commits(f"{base}..{head}") if head else None
         return {
-            name: each
+            name: self._left_of(each, base)
             for name, each in self.belonging_to(base, head).items()
             if (commits and commits <= _named(each)) or not self._is_begun_in(each, base)
         }
@@ -102,9 +102,12 @@ class Acceptances:
         return {
             name: each
             for name, each in (in_head | self.at(None)).items()
-            if name not in self.contents_at(base)
-            and (name in in_head or self._is_among(each, f"{base}..{head or 'HEAD'}"))
+            if name not in self.contents_at(base) and (name in in_head or self.is_under_way(each, base, head))
         }
+
+    def is_under_way(self, acceptance: Acceptance, base: str, head: str | None) -> bool:
+        """Tell whether any of an acceptance's commits is on the way from `base` to `head`."""
+        return self._is_among(acceptance, f"{base}..{head or 'HEAD'}")
 
     def _is_among(self, acceptance: Acceptance, range_spec: str) -> bool:
         """Tell whether a range has any of an acceptance's commits."""
@@ -119,6 +122,23 @@ class Acceptances:
         since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
         log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", commit
         return self._is_among(acceptance, commit) or bool(acceptance.patch and acceptance.patch in self._patches(*log))
+
+    def _left_of(self, acceptance: Acceptance, commit: str) -> Acceptance:
+        """Take off the sizes that a commit has already, under earlier acceptances of some of the same commits."""
+        spent = by_series(other for other in self.at(commit).values() if _named(other) & _named(acceptance))
+        left = []
+        for each in acceptance.slowdowns:
+            size = earlier.ratio if (earlier := spent.get((each.benchmark, each.case))) else 1
+            left.append(replace(each, ratio=max(1, each.ratio / size), up_to=max(1, each.up_to / size)))
+        return replace(acceptance, slowdowns=left)
+
+    def _new_since(self, acceptance: Acceptance, base: str, head: str) -> Acceptance:
+        """Name only what the measured base lacks. A branch keeps the commits that were squashed or picked into that."""
+        assert self._commits
+        had = self._commits(base).union(*map(_named, self.at(base).values()))
+        commits = {name: each for name, each in acceptance.commits.items() if (each.date, each.subject) not in had}
+        new = replace(acceptance, commits=commits, patch="".join(self._patches("diff", base, head)))
+        return replace(new, patch="") if self._is_begun_in(new, base) else new  # a reverted change has come back
 
     def _patches(self, *arguments: str) -> set[str]:
         return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else set()
@@ -137,9 +157,11 @@ class Acceptances:
         theirs. Return the new file, and those that were changed or removed."""
         keys, changed = _series(acceptance), []
         words = re.findall("[a-z0-9]{1,20}", acceptance.reason.lower())[:WORDS_IN_A_NAME]
-        earlier = {name: old for name, old in self.belonging_to(base, head).items() if name in self._contents}
-        earlier |= self._abandoned()
-        acceptance = replace(acceptance, patch="".join(self._patches("diff", base, head)))
+        earlier, holding = self._abandoned(), self.between(base, head)
+        for name, old in self.belonging_to(base, head).items():
+            if name in self._contents and (name in holding or self.is_under_way(old, base, head)):
+                earlier[name] = old
+        acceptance = self._new_since(acceptance, base, head)
         _write(path := self._folder / f"{'-'.join([*words, secrets.token_hex(3)])}.json", acceptance)
         for name, old in earlier.items():
             kept = [each for each in old.slowdowns if (each.benchmark, each.case) not in keys]

@@ -152,6 +152,49 @@ def test_nor_can_a_branch_that_goes_on_after_it_was_squashed(subject):
     assert sizes(subject, "main", "feature") == []
 
 
+@pytest.mark.parametrize("how", ["squash", "pick", "revert"])
+def test_accepting_holds_though_the_branch_keeps_commits_that_the_base_has(subject, how):
+    git(subject.path, "checkout", "-qb", "feature")
+    first = subject.commit_factor(2, "Slower")
+    accept(subject, subject.start, first, 1.4)
+    commit(subject.path, "Accept the first")
+    git(subject.path, "checkout", "-q", "main")
+    commit(subject.path, "Meanwhile")
+    git(subject.path, *(["merge", "--squash", "feature"] if how == "squash" else ["cherry-pick", first]))
+    if how == "revert":
+        git(subject.path, "revert", "--no-edit", "HEAD")
+    base = commit(subject.path, "The first (#1)")
+    if how == "revert":
+        git(subject.path, "checkout", "-qb", "again")
+        git(subject.path, "cherry-pick", first)
+    else:
+        git(subject.path, "checkout", "-q", "feature")
+        git(subject.path, "merge", "--no-edit", "main")
+        subject.commit_factor(3, "Slower still")
+    accept(subject, base, git(subject.path, "rev-parse", "HEAD"), 1.15)
+    commit(subject.path, "Accept the rest")
+    assert sizes(subject, "main", "HEAD") == [1.15]
+
+
+def test_the_later_part_of_a_change_gets_what_its_earlier_acceptance_left(subject):
+    accept(subject, subject.start, subject.commit_factor(2, "Slower"), 1.25)
+    first = commit(subject.path, "Accept the first")
+    accept(subject, subject.start, second := subject.commit_factor(3, "Slower still"), 1.5)
+    commit(subject.path, "Accept both")
+    assert (sizes(subject, first, second), sizes(subject, subject.start, "HEAD")) == ([1.2], [1.5])
+
+
+def test_a_branch_may_bring_the_acceptance_of_a_change_that_is_on_main(subject):
+    accept(subject, subject.start, slow := subject.commit_factor(2, "Slower"), 1.3)
+    git(subject.path, "checkout", "-qb", "feature")
+    commit(subject.path, "Accept what is on main")
+    project = Project(subject.path)
+    [said] = changes_of_rules(project, project.revision(slow), project.revision("HEAD"))
+    assert "the base has already" in said
+    accept(subject, slow, subject.commit_factor(3, "Slower still"), 1.2)
+    assert (sizes(subject, subject.start, slow), sizes(subject, slow, "HEAD")) == ([1.3], [1.2])
+
+
 def test_each_commit_of_a_change_that_was_not_squashed_is_within_it(subject):
     first = subject.commit_factor(2, "Slower")
     accept(subject, subject.start, second := subject.commit_factor(3, "Slower still"))
