@@ -44,7 +44,7 @@ def test_both_cards_work_in_one_process_with_memory_for_each_and_energy_summed(s
 @pytest.mark.parametrize("device", ["gpu", "gpu:all"])
 def test_the_scaling_is_shown_over_the_cards_that_exist(scratch, device):
     flags = "--quick", "--device", device, "-b", r"^mlp_parallel\.forward_backward.*layers=1 "
-    results = scratch.json("run", *flags, SIMGPU_SAME_MODEL="1", SIMGPU_TFLOPS="1")["results"]
+    results = scratch.json("run", *flags, SIMGPU_SAME_MODEL="1", SIMGPU_TFLOPS="0.25")["results"]
     large = {each["params"]["cards"]: each for each in results if each["params"]["batch"] == 4096}
     assert large[1]["speedup"] == 1 and 1.5 < large[2]["speedup"] < 2.05
     assert [large[n]["note"] for n in (4, 8)] == [f"it needs {n} cards, and can have 2" for n in (4, 8)]

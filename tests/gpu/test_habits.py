@@ -34,8 +34,9 @@ def test_the_power_cap_is_recorded_and_spoils_nothing(scratch):
 
 
 def test_samples_at_half_the_clock_are_taken_again(scratch):
-    (calm,) = scratch.json("run", *STEP, **BOUND_BY_THE_CARD)["results"]
-    (step,) = scratch.json("run", *STEP, SIMGPU_HALF_CLOCK="3", **BOUND_BY_THE_CARD)["results"]
+    slow = {"SIMGPU_TFLOPS": "0.5"}  # a busy host adds 0.3 ms to a step, which must be far less than 2% of it
+    (calm,) = scratch.json("run", *STEP, **slow)["results"]
+    (step,) = scratch.json("run", *STEP, SIMGPU_HALF_CLOCK="3", **slow)["results"]
     print(f"{step['value'] / calm['value']:.4f} of the undisturbed time")
     assert step["value"] == pytest.approx(calm["value"], rel=0.02)
     assert max(step["samples"]) < 1.5 * calm["value"] and step["sm_clock"] == 1410 and step["processes"] >= 7
