@@ -26,6 +26,8 @@ NO_MORE_RECORDS = 12
 
 NAMES = {COPY: "[memory copy]", FILL: "[memory fill]", PEER_COPY: "[copy between cards]"}
 BUFFER_BYTES = 2**20
+READY_BUFFERS = 2
+_Buffer = ctypes.c_uint64 * (BUFFER_BYTES // 8)
 SONAMES = ("libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8")
 MISSING = "CUPTI is not installed: add nvidia-cuda-cupti, -cu12 or -cu11, as suits the driver, to the environment"
 
@@ -48,7 +50,8 @@ class Tracer:
 
     def __init__(self) -> None:
         self._buffers: dict[int, Any] = {}  # that CUPTI holds or has filled, by address
-        self._free: list[Any] = []  # that can be lent again
+        # Making a buffer takes up to a millisecond, by which a traced step would hold back its next launch.
+        self._free = [_Buffer() for _ in range(READY_BUFFERS)]
         self._filled: list[tuple[int, int]] = []  # the address of each, and its bytes of records
         self._callbacks = _Request(self._lend_buffer), _Complete(self._take_buffer_back)
         refusals = []
@@ -107,7 +110,7 @@ class Tracer:
                 yield Activity(NAMES.get(kind) or _kernel_name(at), start, end)
 
     def _lend_buffer(self, address: Any, size: Any, most_records: Any) -> None:
-        buffer = self._free.pop() if self._free else (ctypes.c_uint64 * (BUFFER_BYTES // 8))()
+        buffer = self._free.pop() if self._free else _Buffer()
         self._buffers[ctypes.addressof(buffer)] = buffer
         address[0], size[0], most_records[0] = ctypes.addressof(buffer), BUFFER_BYTES, 0
 

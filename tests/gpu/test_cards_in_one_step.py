@@ -80,3 +80,4 @@ def test_an_ordinary_benchmark_gets_its_cards_or_the_remedy(subject):
         "cases"
     ]
     assert [case["verdict"] for case in gated] == ["unchanged"] * 4
+    assert gated[1]["head"] == pytest.approx(0.02, rel=0.03), "the tracer held back the second card's launch"
