@@ -90,6 +90,7 @@ def test_a_card_that_cannot_be_used_is_left_out(scratch):
     results = json.loads(done.stdout)["results"]
     assert [result["status"] for result in results] == ["ok"] * 3 and len(set(cards(results).values())) == 1
     assert "Leaving out card" in done.stderr and "exclusive-process mode" in done.stderr
+    assert "See nvidia-smi, or choose another" in done.stderr, "NVML shows the holder, though MXNet may not say why"
     assert "no code for" in scratch.mxbench("run", *TOYS, *BOTH, status=2, SIMGPU_CAPABILITY="90").stderr
 
 
