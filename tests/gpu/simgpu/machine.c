@@ -130,8 +130,12 @@ static void publish(int card) {
 
 int card_processes(int card, Process *out) {
     int count = 0;
-    for (Process *p = open_ledger(); p < ledger + MAX_PROCESSES; p++)
-        if (p->pid && p->bytes[card] && !kill(p->pid, 0)) out[count++] = *p;
+    for (Process *p = open_ledger(); p < ledger + MAX_PROCESSES; p++) {
+        int owner = p->pid;
+        /* Forget an ended process, or the next one with its id would seem to hold its memory. */
+        if (owner && kill(owner, 0)) __sync_bool_compare_and_swap(&p->pid, owner, 0);
+        else if (owner && p->bytes[card]) out[count++] = *p;
+    }
     uint64_t neighbour = (uint64_t)setting("SIMGPU_NEIGHBOUR_MIB", 0) * MIB;
     if (neighbour) out[count++] = (Process){NEIGHBOUR_PID, {neighbour, neighbour}};
     if (setting("SIMGPU_DESKTOP", 0)) out[count++] = (Process){DESKTOP_PID, {150 * MIB, 150 * MIB}};
