@@ -116,16 +116,19 @@ class Acceptances:
     def _is_begun_in(self, acceptance: Acceptance, commit: str) -> bool:
         """Tell whether a commit has any of the accepted change already: as it was made, squashed, or under an earlier
         acceptance of the same series, as the first of two stacked pull requests has."""
-        for other in self.at(commit).values():
-            if _named(other) & _named(acceptance) and _series(other) & _series(acceptance):
-                return True
+        if any(_series(other) & _series(acceptance) for other in self._overlapping(acceptance, commit)):
+            return True
         since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
         log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", commit
         return self._is_among(acceptance, commit) or bool(acceptance.patch and acceptance.patch in self._patches(*log))
 
+    def _overlapping(self, acceptance: Acceptance, commit: str) -> list[Acceptance]:
+        """List the acceptances at a commit that name any of the same commits as this one."""
+        return [other for other in self.at(commit).values() if _named(other) & _named(acceptance)]
+
     def _left_of(self, acceptance: Acceptance, commit: str) -> Acceptance:
-        """Take off the sizes that a commit has already, under earlier acceptances of some of the same commits."""
-        spent = by_series(other for other in self.at(commit).values() if _named(other) & _named(acceptance))
+        """Divide the accepted ratios by those that overlapping acceptances have already allowed at a commit."""
+        spent = by_series(self._overlapping(acceptance, commit))
         left = []
         for each in acceptance.slowdowns:
             size = earlier.ratio if (earlier := spent.get((each.benchmark, each.case))) else 1
@@ -133,7 +136,7 @@ class Acceptances:
         return replace(acceptance, slowdowns=left)
 
     def _new_since(self, acceptance: Acceptance, base: str, head: str) -> Acceptance:
-        """Name only what the measured base lacks. A branch keeps the commits that were squashed or picked into that."""
+        """Drop the commits that the base has already, squashed or picked, and add the patch id of the change."""
         assert self._commits
         had = self._commits(base).union(*map(_named, self.at(base).values()))
         commits = {name: each for name, each in acceptance.commits.items() if (each.date, each.subject) not in had}

@@ -62,7 +62,7 @@ class Origin(abc.ABC):
         return str(path.relative_to(copy)) if copy and path.is_relative_to(copy) else None
 
     def _is_a_benchmarks(self, path: Path) -> bool:
-        """Tell whether a path is of the benchmarks' own. None is known to be if their folder holds the subject too."""
+        """Tell whether a path is in the benchmark folder, unless that folder also holds the code under test."""
         holds_the_subject = self._project.versioned().path.is_relative_to(self._benchmarks)
         return path.is_relative_to(self._benchmarks) and not holds_the_subject
 
@@ -92,7 +92,8 @@ class InPlace(Origin):
                 self._as_claimed.add(file)
 
     def _check_claim(self, path: Path) -> None:
-        """Refuse data that is not the claimed commit's. Tracked code can load, or be built from, any file beside it."""
+        """Refuse a file that differs from the claimed commit's. Tracked code may depend on any other file, so it is
+        refused if any but prose differs."""
         assert self._claimed and self._top
         name = self._name_if_copied(path) or self._name_in_git(path)
         if not name or not self._may_be_the_subjects(self._top / name):
