@@ -79,7 +79,7 @@ def _of_acceptances(project: Project, base: str, head: str | None) -> Iterator[s
         if acceptances.is_under_way(each, base, head):
             yield (
                 f"{ACCEPTED}/{name} does not hold, since the base has some of its change. Run `mxbench accept` again, "
-                "on a branch that is up to date"
+                "on a branch that is up to date, and with --base if its target is not the main branch"
             )
         else:
             yield f"{ACCEPTED}/{name} is added for a change that the base has already, and so allows nothing here"

@@ -2,8 +2,8 @@
 
 A squash or a rebase gives a commit another hash. So an acceptance belongs to a range if the range adds its file, or has
 one of the commits that it names, by author's date and subject. Its size is that of the whole change, so it does not
-hold if the range begins after a part of that, unless the range has only its commits. With a file each, two pull
-requests never conflict.
+hold if the range begins after a part of that, unless the range has only its commits. A change that a later
+commit has reverted counts as not made. With a file each, two pull requests never conflict.
 """
 
 import functools
@@ -97,12 +97,14 @@ class Acceptances:
         }
 
     def belonging_to(self, base: str, head: str | None) -> dict[str, Acceptance]:
-        """Give those whose file or commits a range adds, whether or not they hold for it."""
+        """Give those whose file or commits a range adds, whether or not they hold for it, unless it reverts them."""
         in_head = self.at(head)
         return {
             name: each
             for name, each in (in_head | self.at(None)).items()
-            if name not in self.contents_at(base) and (name in in_head or self.is_under_way(each, base, head))
+            if name not in self.contents_at(base)
+            and (name in in_head or self.is_under_way(each, base, head))
+            and not self._is_reverted_in(each, f"{base}..{head or 'HEAD'}")
         }
 
     def is_under_way(self, acceptance: Acceptance, base: str, head: str | None) -> bool:
@@ -118,13 +120,34 @@ class Acceptances:
         acceptance of the same series, as the first of two stacked pull requests has."""
         if any(_series(other) & _series(acceptance) for other in self._overlapping(acceptance, commit)):
             return True
-        since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
-        log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", commit
-        return self._is_among(acceptance, commit) or bool(acceptance.patch and acceptance.patch in self._patches(*log))
+        assert self._commits
+        standing = self._commits(commit) - self._reverted_at(acceptance, commit)
+        is_squashed = self._times_made(acceptance, commit) and not self._is_reverted_in(acceptance, commit)
+        return bool(_named(acceptance) & standing or is_squashed)
 
-    def _overlapping(self, acceptance: Acceptance, commit: str) -> list[Acceptance]:
+    def _times_made(self, acceptance: Acceptance, range_spec: str, *flags: str) -> int:
+        """Count the commits of a range that make the whole change, or with the flag -R that revert it."""
+        since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
+        log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", *flags, range_spec
+        return self._patches(*log).count(acceptance.patch) if acceptance.patch else 0
+
+    def _is_reverted_in(self, acceptance: Acceptance, range_spec: str) -> bool:
+        """Tell whether a range reverts the change as often as it makes it."""
+        reverts = self._times_made(acceptance, range_spec, "-R")
+        return reverts > 0 and reverts >= self._times_made(acceptance, range_spec)
+
+    def _reverted_at(self, acceptance: Acceptance, commit: str) -> set[tuple[int, str]]:
+        """Give the commits whose change has been reverted, as far as this acceptance or a related one shows."""
+        related = acceptance, *self._related(acceptance, commit)
+        return {name for each in related if self._is_reverted_in(each, commit) for name in _named(each)}
+
+    def _related(self, acceptance: Acceptance, commit: str) -> list[Acceptance]:
         """List the acceptances at a commit that name any of the same commits as this one."""
         return [other for other in self.at(commit).values() if _named(other) & _named(acceptance)]
+
+    def _overlapping(self, acceptance: Acceptance, commit: str) -> list[Acceptance]:
+        """List the related acceptances whose change a commit still has."""
+        return [other for other in self._related(acceptance, commit) if not self._is_reverted_in(other, commit)]
 
     def _left_of(self, acceptance: Acceptance, commit: str) -> Acceptance:
         """Divide the accepted ratios by those that overlapping acceptances have already allowed at a commit."""
@@ -138,13 +161,15 @@ class Acceptances:
     def _new_since(self, acceptance: Acceptance, base: str, head: str) -> Acceptance:
         """Drop the commits that the base has already, squashed or picked, and add the patch id of the change."""
         assert self._commits
-        had = self._commits(base).union(*map(_named, self.at(base).values()))
+        acceptance = replace(acceptance, patch="".join(self._patches("diff", base, head)))
+        had = self._commits(base).union(*map(_named, self.at(base).values())) - self._reverted_at(acceptance, base)
         commits = {name: each for name, each in acceptance.commits.items() if (each.date, each.subject) not in had}
-        new = replace(acceptance, commits=commits, patch="".join(self._patches("diff", base, head)))
-        return replace(new, patch="") if self._is_begun_in(new, base) else new  # a reverted change has come back
+        new = replace(acceptance, commits=commits)
+        # The base can have this very patch only if it was undone since, though not by a plain revert.
+        return replace(new, patch="") if self._is_begun_in(new, base) else new
 
-    def _patches(self, *arguments: str) -> set[str]:
-        return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else set()
+    def _patches(self, *arguments: str) -> list[str]:
+        return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else []
 
     def _abandoned(self) -> dict[str, Acceptance]:
         """Give the uncommitted ones whose commits have been rewritten since."""
@@ -185,13 +210,17 @@ def _series(acceptance: Acceptance) -> set[Key]:
     return {(each.benchmark, each.case) for each in acceptance.slowdowns}
 
 
+def _are_separate(one: Acceptance, other: Acceptance) -> bool:
+    return _named(one).isdisjoint(_named(other)) and not (one.patch and one.patch == other.patch)
+
+
 def by_series(acceptances: Iterable[Acceptance]) -> dict[Key, Accepted]:
-    """Join acceptances. The sizes of separate changes multiply. Of those that share a commit, the largest counts."""
+    """Join acceptances. The sizes of separate changes multiply. Of those of one change, the largest counts."""
     found: dict[Key, list[tuple[Slowdown, Acceptance]]] = {}
     every = [(each, acceptance) for acceptance in acceptances for each in acceptance.slowdowns]
     for each, acceptance in sorted(every, key=lambda pair: -pair[0].up_to):
         taken = found.setdefault((each.benchmark, each.case), [])
-        if all(set(other.commits.values()).isdisjoint(acceptance.commits.values()) for _, other in taken):
+        if all(_are_separate(other, acceptance) for _, other in taken):
             taken.append((each, acceptance))
     return {
         key: Accepted(

@@ -176,6 +176,37 @@ def test_accepting_holds_though_the_branch_keeps_commits_that_the_base_has(subje
     assert sizes(subject, "main", "HEAD") == [1.15]
 
 
+@pytest.mark.parametrize("merged", ["--ff", "--squash"])
+@pytest.mark.parametrize("how", ["pick", "pick and mend", "revert the revert"])
+def test_a_change_that_returns_after_its_revert_counts_once(subject, how, merged):
+    slow = subject.commit_factor(2, "Slower")
+    accept(subject, subject.start, slow, 1.4)
+    commit(subject.path, "Accept")
+    git(subject.path, "revert", "--no-edit", slow)
+    base = git(subject.path, "rev-parse", "HEAD")
+    assert sizes(subject, subject.start, "main") == []
+    git(subject.path, "checkout", "-qb", "again")
+    git(subject.path, *(["cherry-pick", slow] if "pick" in how else ["revert", "--no-edit", base]))
+    if "mend" in how:
+        subject.commit_factor(3, "Mend it")
+    accept(subject, base, git(subject.path, "rev-parse", "HEAD"), 1.5)
+    commit(subject.path, "Accept it again")
+    assert sizes(subject, "main", "again") == [1.5]
+    git(subject.path, "checkout", "-q", "main")
+    git(subject.path, "merge", merged, "again")
+    commit(subject.path, "Again (#2)")
+    assert sizes(subject, subject.start, "main") == [1.5]
+
+
+def test_the_acceptance_of_a_change_that_has_returned_to_main_is_not_the_next_pull_requests(subject):
+    slow = subject.commit_factor(2, "Slower")
+    git(subject.path, "revert", "--no-edit", slow)
+    git(subject.path, "cherry-pick", slow)
+    accept(subject, *git(subject.path, "rev-parse", "HEAD~1", "HEAD").split())
+    subject.commit_factor(3, "The next pull request")
+    assert (sizes(subject, "HEAD~2", "HEAD~1"), sizes(subject, "HEAD~1", "HEAD")) == ([1.2], [])
+
+
 def test_the_later_part_of_a_change_gets_what_its_earlier_acceptance_left(subject):
     accept(subject, subject.start, subject.commit_factor(2, "Slower"), 1.25)
     first = commit(subject.path, "Accept the first")
