@@ -155,15 +155,15 @@ class PairedTest(Experiment):
                 continue
             self._lacking_only_pairs.discard(step)
             if estimate.is_final:
-                if estimate.verdict != REGRESSED or self._is_precise(step):
+                if estimate.verdict != REGRESSED or self._is_precise(step, estimate):
                     self.estimates[step] = estimate
             elif estimate.doubt == Doubt.TOO_FEW_PAIRS or is_on_course_to_pass(
                 self._pairs[step], self._limit(step).in_all
             ):
                 self._lacking_only_pairs.add(step)
 
-    def _is_precise(self, step: str) -> bool:
-        return not self._rules.precision or is_known_within(self._pairs[step], self._rules.precision)
+    def _is_precise(self, step: str, estimate: Estimate) -> bool:
+        return not self._rules.precision or is_known_within(self._pairs[step], estimate, self._rules.precision)
 
     def conclude(self) -> None:
         """Give every undecided step an estimate, if it has the fewest pairs."""

@@ -159,9 +159,9 @@ def is_on_course_to_pass(pairs: Sequence[Pair], threshold: float) -> bool:
     return verdict_of(low, high, threshold) == UNCHANGED
 
 
-def is_known_within(pairs: Sequence[Pair], precision: float) -> bool:
+def is_known_within(pairs: Sequence[Pair], estimate: Estimate, precision: float) -> bool:
     """Tell whether another gate on this machine would find the same ratio, give or take the share `precision`."""
-    ratio, _, high = interval([pair.typical for pair in pairs], ERROR_RATE)
+    ratio, _, high = interval([pair.total if estimate.of_total else pair.typical for pair in pairs], ERROR_RATE)
     return len(pairs) >= FEWEST_TO_PASS and high <= ratio * (1 + precision)
 
 

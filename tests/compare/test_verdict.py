@@ -40,6 +40,14 @@ def test_a_regression_that_is_to_be_accepted_goes_on_until_its_size_is_known(noi
     assert sum(each.estimates["step"].ratio == pytest.approx(1.3, rel=0.02) for each in tests) >= 90
 
 
+def test_so_does_one_that_only_the_total_time_shows():
+    rng = random.Random(0)
+    stalling = ["step"], lambda _: ({"step": Pair(rng.gauss(0, 0.002), rng.gauss(math.log(1.5), 0.05))}, 0.4)
+    found = [spend_budget([stalling], 60, 0.02, precision=0.02)[0].estimates["step"] for _ in range(100)]
+    assert all(each.of_total for each in found)
+    assert sum(each.ratio == pytest.approx(1.5, rel=0.02) for each in found) >= 90
+
+
 def gates(ratio, noise, cases=5, count=200):
     random.seed(0)  # for the order of the cases
     rng = random.Random(0)
