@@ -98,6 +98,7 @@ class InPlace(Origin):
         name = self._name_if_copied(path) or self._name_in_git(path)
         if not name or not self._may_be_the_subjects(self._top / name):
             return
+        name = self._entry_for(name)
         is_tracked_code = is_code(path) and name in self._tracked
         others = (each for each in self._not_as_claimed if not PROSE.search(each)) if is_tracked_code else ()
         for different in (name, *others):
@@ -107,6 +108,10 @@ class InPlace(Origin):
                     f"{self._claimed.short_name}, so the numbers would not be that commit's. Check the commit out, "
                     "or commit or stash your changes."
                 )
+
+    def _entry_for(self, name: str) -> str:
+        """Give the path that git tracks for a file. For a file in a submodule, that is the submodule."""
+        return next((str(folder) for folder in Path(name).parents if str(folder) in self._tracked), name)
 
     def _may_be_the_subjects(self, path: Path) -> bool:
         """Tell a path of the working tree from the benchmarks, mxbench's own files and an environment within it."""
@@ -119,7 +124,8 @@ class InPlace(Origin):
     def _is_tracked_code(self, file: str) -> bool:
         if file not in self._is_the_subjects:
             path = self._resolve(file)
-            is_tracked = self._name_in_git(path) in self._tracked and not path.is_relative_to(PACKAGE)
+            name = None if path.is_relative_to(PACKAGE) else self._name_in_git(path)
+            is_tracked = name is not None and self._entry_for(name) in self._tracked
             self._is_the_subjects[file] = is_tracked and is_code(path)
         return self._is_the_subjects[file]
 

@@ -130,11 +130,11 @@ class Repository:
         lines = self._git("log", "--no-show-signature", "--format=%at %s", range_spec, "--").split("\n")
         return {(int(date) * 1000, subject) for date, _, subject in (line.partition(" ") for line in lines if line)}
 
-    def patch_ids(self, command: str, *arguments: str, left_out: str) -> set[str]:
+    def patch_ids(self, command: str, *arguments: str, left_out: str) -> list[str]:
         """Give git's hashes of the patches that `diff` or `log` prints. A squash or a rebase keeps a change's hash."""
-        flags = "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames"
+        flags = "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix"
         patches = self._run(command, *flags, *arguments, "--", f":(top,literal,exclude){left_out}").stdout
-        return set(self._run("patch-id", "--stable", feed=patches).stdout.decode().split()[::2])
+        return self._run("patch-id", "--stable", feed=patches).stdout.decode().split()[::2]
 
     def name_of(self, path: Path) -> str | None:
         """Give the name by which git would know a path, if that is in the working tree."""
@@ -202,6 +202,17 @@ class Repository:
         """List the paths that differ from HEAD, whatever the user has told git to overlook."""
         if self.is_mirror:
             return []
+        flags = "--porcelain", "--no-renames", "-z", "--untracked-files=normal", "--ignore-submodules=dirty"
+        return self._changed(("status", *flags), pathspecs, path_from=3)
+
+    def differing_from(self, commit: str, pathspecs: Sequence[str]) -> list[str]:
+        """List the tracked paths that differ from a commit, whatever the user has told git to overlook."""
+        flags = "--name-only", "--no-renames", "--no-relative", "-z", "--ignore-submodules=dirty"
+        return self._changed(("diff", *flags, commit), pathspecs)
+
+    def _changed(self, command: Sequence[str], pathspecs: Sequence[str], path_from: int = 0) -> list[str]:
+        """Run a command that lists changed paths, each from the column `path_from`, with an index that hides no file.
+        Add the submodules that have edits."""
         entries = [entry.split("\t", 1) for entry in self._listed("ls-files", "-z", "-v", "--stage", "--", *pathspecs)]
         with tempfile.TemporaryDirectory() as folder:
             environ = {"GIT_INDEX_FILE": f"{folder}/index"}
@@ -215,15 +226,9 @@ class Repository:
             ]
             if hidden:  # entering a file anew drops its flags
                 self._run("update-index", "-z", "--index-info", feed=os.fsencode("".join(hidden)), environ=environ)
-            flags = "--porcelain", "--no-renames", "-z", "--untracked-files=normal", "--ignore-submodules=dirty"
-            changed = [entry[3:] for entry in self._listed("status", *flags, "--", *pathspecs, environ=environ)]
+            changed = [entry[path_from:] for entry in self._listed(*command, "--", *pathspecs, environ=environ)]
         submodules = [path for details, path in entries if details.split()[1] == SUBMODULE and path not in changed]
         return changed + [path for path in submodules if self._has_edits_in(path)]
-
-    def differing_from(self, commit: str, pathspecs: Sequence[str]) -> list[str]:
-        """List the paths at which the working tree differs from a commit, apart from what git is told to overlook."""
-        flags = "--name-only", "--no-renames", "--no-relative", "-z", "--ignore-submodules=untracked"
-        return self._listed("diff", *flags, commit, "--", *pathspecs)
 
     def _has_edits_in(self, submodule: str) -> bool:
         return (self.path / submodule / ".git").exists() and bool(Repository(self.path / submodule).uncommitted([]))

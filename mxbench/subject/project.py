@@ -187,8 +187,7 @@ class Project:
             return []
         if not repository.has_object(commit):  # it is a clone of the URL in "repo", and is behind
             return sorted(repository.tracked())
-        edited = repository.tracked().intersection(repository.uncommitted(self._pathspecs()))
-        return sorted(edited.union(repository.differing_from(commit, self._pathspecs())))
+        return sorted(repository.differing_from(commit, self._pathspecs()))
 
     def our_files(self) -> list[Path]:
         """List the configurations, and the files and folders that mxbench and asv write."""

@@ -12,6 +12,7 @@ import pytest
 
 from scripts.scratch import git
 from tests.stored import Shared, contents
+from tests.subjects import Subject
 
 
 @pytest.fixture
@@ -103,6 +104,27 @@ def test_an_interpreter_that_imports_another_version_from_the_working_tree_store
     assert "used lib.py from the working tree" in shared.mxbench(*claim, status=2, **path).stderr
     shared.commit("Dear")
     shared.mxbench("run", "--set-commit-hash", "HEAD~1", status=2, **path)
+    assert not shared.paths() and shared.json(*claim, **path)["results"][0]["value"] == 20
+    git(shared.path, "restore", "--source", "HEAD~1", "lib.py")
+    assert shared.json("run", "--set-commit-hash", "HEAD~1", **path)["results"][0]["value"] == 1
+    git(shared.path, "update-index", "--assume-unchanged", "lib.py")
+    assert "used lib.py from the working tree" in shared.mxbench(*claim, status=2, **path).stderr
+
+
+def test_nor_does_one_whose_submodule_is_edited_or_at_another_commit(shared):
+    shared.configure(environment_type="existing")
+    shared.write("benchmarks/b.py", "def track_cost():\n    import vendored\n    return vendored.COST\n")
+    vendor = Subject(shared.path / "vendor")
+    vendor.write(".gitignore", "__pycache__")
+    vendor.write("vendored.py", "COST = 1")
+    vendor.commit("Cheap")
+    shared.commit("Add the submodule")
+    claim, path = ("run", "--set-commit-hash", "HEAD"), {"PYTHONPATH": str(vendor.path)}
+    vendor.write("vendored.py", "COST = 20")
+    assert "where vendor is not that of" in shared.mxbench(*claim, status=2, **path).stderr
+    vendor.commit("Dear")
+    assert "where vendor is not that of" in shared.mxbench(*claim, status=2, **path).stderr
+    shared.commit("Update the submodule")
     assert not shared.paths() and shared.json(*claim, **path)["results"][0]["value"] == 20
 
 
