@@ -93,6 +93,11 @@ class Card:
         has_mps = self._mps_clients() or any(name.endswith("nvidia-cuda-mps-server") for name in names)
         return [text for text, holds in ((DISPLAY, _query(self._whole, "GetDisplayActive")), (MPS, has_mps)) if holds]
 
+    def is_taken(self) -> bool:
+        """Tell whether a process holds a card that takes only one. An idle one does too, but MPS's server lets its
+        clients in."""
+        return self.takes_one_process and bool(self.all_processes()) and MPS not in self.notices()
+
     def all_processes(self) -> dict[int, int | None] | None:
         """Give the bytes that each computing process holds, by the process id that NVML reports. Version 2 of the
         query comes first, since drivers 535.43 to 535.86 scramble every entry of version 3 but the first."""

@@ -53,8 +53,8 @@ def _probe(server: Server, framework: str, device: Device, card: Card | None) ->
     except UserError as error:
         if not card:
             raise
-        # Even an idle process holds such a card. MXNet aborts on it, often before it has printed why.
-        if card.takes_one_process and card.all_processes():
+        # MXNet aborts on such a card, often before it has printed why.
+        if card.is_taken():
             raise UnusableCard(f"Nothing can run, since {TAKEN}. See nvidia-smi, or choose another.") from error
         raise UnusableCard(str(error)) from error
 

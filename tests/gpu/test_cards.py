@@ -61,6 +61,8 @@ def test_an_exclusive_card_that_is_taken_or_would_be_shared(scratch):
     )
     message = scratch.mxbench("sparse", "rows", "--kvstore", "dist_sync", status=2, SIMGPU_EXCLUSIVE="1").stderr
     assert "2 workers cannot share it" in message
+    under_mps = {"SIMGPU_MPS": "1", "SIMGPU_EXCLUSIVE": "1", "SIMGPU_CAPABILITY": "90"}
+    assert "no code for" in scratch.mxbench("run", "-b", CORE, status=2, **under_mps).stderr
 
 
 def test_sparse_gradients_avoid_the_faulty_kernel(scratch, tmp_path):
