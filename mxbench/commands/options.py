@@ -146,7 +146,7 @@ def add_max_time(parser: argparse.ArgumentParser) -> None:
 
 
 def add_verdict(parser: argparse.ArgumentParser, has_team_rules: bool = True, budgets: int = 1) -> None:
-    """Add the flags of the commands that gate. By default a case gets so many of the usual `budgets`."""
+    """Add the flags of the commands that gate. By default a step gets so many of the usual `budgets`."""
     overridden = "; regressions_thresholds overrides it for the benchmarks that it matches" if has_team_rules else ""
     parser.add_argument(
         "--threshold",
@@ -159,8 +159,8 @@ def add_verdict(parser: argparse.ArgumentParser, has_team_rules: bool = True, bu
         "--budget",
         type=positive(float),
         metavar="SECONDS",
-        help=f"for each case (default: {budgets * BUDGET_SECONDS:g}, {budgets * SPAWNING_BUDGET_SECONDS:g} with "
-        "several CPU threads, and more where the steps are long)",
+        help=f"for each step of each case (default: {budgets * BUDGET_SECONDS:g}, "
+        f"{budgets * SPAWNING_BUDGET_SECONDS:g} with several CPU threads, and more where the steps are long)",
     )
 
 
@@ -168,7 +168,7 @@ def rules(arguments: argparse.Namespace, launchers: Sequence[Launcher], budgets:
     forks = all(launcher.forks for launcher in launchers)
     seconds = arguments.budget or budgets * (BUDGET_SECONDS if forks else SPAWNING_BUDGET_SECONDS)
     if not forks:
-        console.say(f"Processes cannot be forked with these settings, so each starts anew; {seconds:g} s a case.")
+        console.say(f"Processes cannot be forked with these settings, so each starts anew; {seconds:g} s a step.")
     return Rules(arguments.threshold / 100, seconds, budget_grows=arguments.budget is None)
 
 
