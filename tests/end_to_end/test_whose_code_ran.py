@@ -36,8 +36,7 @@ class Bare(Environment):
         return True
 
     def _setup(self):
-        # Like a conda environment, and unlike a virtualenv, it sees the user's site-packages.
-        venv.create(self._path, symlinks=True, system_site_packages=True)
+        venv.create(self._path, symlinks=True)
         pathlib.Path(self._path, "bin/pip").symlink_to(sys.executable)
         (site,) = pathlib.Path(self._path).glob("lib/*/site-packages")
         (site / "namesake").mkdir()
@@ -160,6 +159,8 @@ def test_the_users_own_site_packages_are_not_seen(repository, tmp_path):
     site = tmp_path / f"local/lib/python3.{sys.version_info.minor}/site-packages"
     site.mkdir(parents=True)
     (site / "local.py").touch()
+    # Like a conda environment, and unlike a virtualenv, it then sees the user's site-packages.
+    repository.edit("bare_plugin.py", "symlinks=True", "symlinks=True, system_site_packages=True")
     sees = "__import__('importlib.util').util.find_spec('local') is not None"
     repository.write("benchmarks/b.py", f"def track_seen(): return int({sees})")
     repository.commit("Start")
