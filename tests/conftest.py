@@ -27,7 +27,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def scratch(tmp_path, request):
-    return Scratch(tmp_path / "a projéct", on_mxnet=bool(request.node.get_closest_marker("toy_on_mxnet")))
+    marked = request.node.get_closest_marker
+    return Scratch(tmp_path / "a projéct", on_mxnet=bool(marked("toy_on_mxnet")), alone=bool(marked("toy_alone")))
 
 
 @pytest.fixture(scope="session")

@@ -60,10 +60,13 @@ class Scratch:
     wrapper = ()
     programs = BIN
 
-    def __init__(self, path, on_mxnet=False):
-        """The toy computes with NumPy, which is far quicker to import, unless it is to be `on_mxnet`."""
+    def __init__(self, path, on_mxnet=False, alone=False):
+        """The toy computes with NumPy, which is far quicker to import, unless it is to be `on_mxnet`. If it is `alone`,
+        no process spends time on listing the built-in benchmarks."""
         self.path = copy_project(path)
         self.before_toy = git(path, "rev-parse", "HEAD")
+        for built_in in path.glob("benchmarks/[!_]*.py") if alone else ():
+            built_in.unlink()
         (path / "bench_models/toy.py").write_text(TOY)
         (path / "benchmarks/toy.py").write_text(TOY_SUITE)
         if on_mxnet:

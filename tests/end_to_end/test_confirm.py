@@ -6,6 +6,8 @@ from mxbench.profile.shares import PYTHON
 from mxbench.store import verdicts
 from tests.scratch import ONE
 
+pytestmark = pytest.mark.toy_alone
+
 
 def test_confirm_names_the_slow_commit_and_clears_an_innocent_one(scratch):
     assert "no results" in scratch.mxbench("confirm", status=2).stderr

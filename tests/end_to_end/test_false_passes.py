@@ -12,6 +12,8 @@ from mxbench.subject.project import Project
 from scripts.scratch import ROOT
 from tests.scratch import ONE, edit
 
+pytestmark = pytest.mark.toy_alone
+
 # Each case has one flaw, which is there only where BROKEN is set.
 FLAWED = """
 import collections, os, time

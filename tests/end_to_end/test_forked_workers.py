@@ -7,6 +7,8 @@ import pytest
 
 from tests.leaks import set_up
 
+pytestmark = pytest.mark.toy_alone
+
 # It notes each import, and in each process the parent and what the module drew.
 NOTING = """
 import gc, json, os, random, time

@@ -11,6 +11,8 @@ import pytest
 from scripts.scratch import ROOT, neighbours
 from tests.scratch import ONE
 
+pytestmark = pytest.mark.toy_alone
+
 HEAD = "import os, time\nHEAD = 'HEAD' in os.environ\n"
 
 

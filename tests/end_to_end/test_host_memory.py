@@ -4,6 +4,8 @@ import pytest
 
 from tests.subjects import Subject
 
+pytestmark = pytest.mark.toy_alone
+
 MIB = 2**20
 MEMORY = "-b", r"^toy\.host_memory\('n=1'"
 STEP = "    def forward():\n"

@@ -11,6 +11,8 @@ from asv.results import Results
 
 from tests.scratch import ONE
 
+pytestmark = pytest.mark.toy_alone
+
 KINDS = """
 import os, time
 from asv_runner.benchmarks.mark import SkipNotImplemented, skip_benchmark, skip_for_params
