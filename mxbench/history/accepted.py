@@ -14,7 +14,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -122,19 +122,20 @@ class Acceptances:
             return True
         assert self._commits
         standing = self._commits(commit) - self._reverted_at(acceptance, commit)
-        is_squashed = self._times_made(acceptance, commit) and not self._is_reverted_in(acceptance, commit)
-        return bool(_named(acceptance) & standing or is_squashed)
+        return bool(_named(acceptance) & standing) or self._fate(acceptance, commit) == "made"
 
-    def _times_made(self, acceptance: Acceptance, range_spec: str, *flags: str) -> int:
-        """Count the commits of a range that make the whole change, or with the flag -R that revert it."""
+    def _fate(self, acceptance: Acceptance, range_spec: str) -> Literal["made", "reverted"] | None:
+        """Say what the latest commit did that makes or reverts the whole change at once, if a range has one."""
         since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
-        log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", *flags, range_spec
-        return self._patches(*log).count(acceptance.patch) if acceptance.patch else 0
+        log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", range_spec
+        made, reverted = (self._patches(*log, *flags) if acceptance.patch else {} for flags in ([], ["-R"]))
+        for commit, patch in made.items():
+            if acceptance.patch in (patch, reverted.get(commit)):
+                return "made" if patch == acceptance.patch else "reverted"
+        return None
 
     def _is_reverted_in(self, acceptance: Acceptance, range_spec: str) -> bool:
-        """Tell whether a range reverts the change as often as it makes it."""
-        reverts = self._times_made(acceptance, range_spec, "-R")
-        return reverts > 0 and reverts >= self._times_made(acceptance, range_spec)
+        return self._fate(acceptance, range_spec) == "reverted"
 
     def _reverted_at(self, acceptance: Acceptance, commit: str) -> set[tuple[int, str]]:
         """Give the commits whose change has been reverted, as far as this acceptance or a related one shows."""
@@ -161,15 +162,15 @@ class Acceptances:
     def _new_since(self, acceptance: Acceptance, base: str, head: str) -> Acceptance:
         """Drop the commits that the base has already, squashed or picked, and add the patch id of the change."""
         assert self._commits
-        acceptance = replace(acceptance, patch="".join(self._patches("diff", base, head)))
+        acceptance = replace(acceptance, patch="".join(self._patches("diff", base, head).values()))
         had = self._commits(base).union(*map(_named, self.at(base).values())) - self._reverted_at(acceptance, base)
         commits = {name: each for name, each in acceptance.commits.items() if (each.date, each.subject) not in had}
         new = replace(acceptance, commits=commits)
         # The base can have this very patch only if it was undone since, though not by a plain revert.
         return replace(new, patch="") if self._is_begun_in(new, base) else new
 
-    def _patches(self, *arguments: str) -> list[str]:
-        return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else []
+    def _patches(self, *arguments: str) -> dict[str, str]:
+        return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else {}
 
     def _abandoned(self) -> dict[str, Acceptance]:
         """Give the uncommitted ones whose commits have been rewritten since."""

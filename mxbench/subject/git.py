@@ -130,11 +130,13 @@ class Repository:
         lines = self._git("log", "--no-show-signature", "--format=%at %s", range_spec, "--").split("\n")
         return {(int(date) * 1000, subject) for date, _, subject in (line.partition(" ") for line in lines if line)}
 
-    def patch_ids(self, command: str, *arguments: str, left_out: str) -> list[str]:
-        """Give git's hashes of the patches that `diff` or `log` prints. A squash or a rebase keeps a change's hash."""
+    def patch_ids(self, command: str, *arguments: str, left_out: str) -> dict[str, str]:
+        """Give git's hashes of the patches that `diff` or `log` prints, by commit and in their order. A squash or a
+        rebase keeps a change's hash."""
         flags = "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix"
         patches = self._run(command, *flags, *arguments, "--", f":(top,literal,exclude){left_out}").stdout
-        return self._run("patch-id", "--stable", feed=patches).stdout.decode().split()[::2]
+        lines = self._run("patch-id", "--stable", feed=patches).stdout.decode().splitlines()
+        return {commit: patch for patch, commit in map(str.split, lines)}
 
     def name_of(self, path: Path) -> str | None:
         """Give the name by which git would know a path, if that is in the working tree."""

@@ -178,10 +178,12 @@ def test_accepting_holds_though_the_branch_keeps_commits_that_the_base_has(subje
 
 @pytest.mark.parametrize("merged", ["--ff", "--squash"])
 @pytest.mark.parametrize("how", ["pick", "pick and mend", "revert the revert"])
-def test_a_change_that_returns_after_its_revert_counts_once(subject, how, merged):
+def test_a_change_that_returns_after_its_revert_counts_once(subject, how, merged, monkeypatch):
     slow = subject.commit_factor(2, "Slower")
     accept(subject, subject.start, slow, 1.4)
     commit(subject.path, "Accept")
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):  # all the rest is later, and within one second
+        monkeypatch.setenv(name, "2090-01-01T00:00:00Z")
     git(subject.path, "revert", "--no-edit", slow)
     base = git(subject.path, "rev-parse", "HEAD")
     assert sizes(subject, subject.start, "main") == []
