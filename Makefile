@@ -11,12 +11,13 @@ bench: install
 	@$(BIN)/mxbench run -b $(CORE); status=$$?; [ $$status -le 1 ] || exit $$status; \
 	$(BIN)/asv publish && $(BIN)/mxbench report && exit $$status
 
-# Tests spend part of their time waiting, so three keep two cores busy.
+# Tests spend part of their time waiting, so three keep two cores busy. None idles at the end, with worksteal.
 test: .venv/.test
-	$(BIN)/pytest -n 3 -m 'not slow'
+	$(BIN)/pytest -n 3 --dist worksteal -m 'not slow'
 
 test-slow: .venv/.test
-	$(BIN)/pytest -n 3 -m slow
+	$(BIN)/pytest -n 3 --dist worksteal -m 'slow and not idle'
+	$(BIN)/pytest -m idle
 
 # The CUDA wheel (a 2 GB download) on a simulated driver, which is compiled with cc.
 test-gpu: .venv/.test

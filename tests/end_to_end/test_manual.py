@@ -13,7 +13,10 @@ def words(text):
     return set(re.findall(r"\b[A-Za-z_]{3,}\b", text))
 
 
-@pytest.mark.parametrize("page", pages_with_examples(), ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, id=page.stem, marks=[pytest.mark.idle] * (page.stem == "limits")) for page in pages_with_examples()],
+)  # fmt: skip
 def test_the_examples_run_and_print_what_their_samples_show(page, tmp_path):
     """Names of CPUs, verdicts and warnings differ from run to run, so half of the words must do."""
     examples = list(run_examples(page, tmp_path))

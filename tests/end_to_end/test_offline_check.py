@@ -7,11 +7,14 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 from scripts.scratch import ROOT
 
 OF_PYTORCH = "torch", "functorch", "numpy", "sympy", "mpmath", "networkx", "jinja2", "markupsafe", "fsspec", "typing_ext", "nvidia", "triton", "cuda"  # fmt: skip
 
 
+@pytest.mark.idle
 def test_one_command_installs_checks_and_writes_a_report_with_no_network(tmp_path):
     wheels, own = tmp_path / "wheels", tmp_path / "own"
     subprocess.run(["make", "wheels", f"WHEELS={wheels}"], cwd=ROOT, check=True, capture_output=True)

@@ -102,6 +102,7 @@ def test_rates_are_held_against_the_devices_peaks_and_stored_with_them(scratch):
     assert shares == [product.rate("flops") / product.peaks["flops"], copy.rate("bytes") / copy.peaks["bytes"]]
 
 
+@pytest.mark.idle
 @pytest.mark.parametrize("cause", ["a slower collate function", "an added copy"])
 def test_the_python_function_of_a_planted_cause_comes_first(scratch, cause):
     calibrate_functions.add_workload(scratch.path)
