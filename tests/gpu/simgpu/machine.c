@@ -153,7 +153,7 @@ uint64_t card_used(int card) {
 int open_card(int index) {
     int error = start_cuda(), card = card_of(index);
     if (error || card < 0) return error ? error : 101;
-    if (compute_mode() && !usage[card].opened && card_used(card)) return pending_error = 46;
+    if (compute_mode() && !setting("SIMGPU_MPS", 0) && !usage[card].opened && card_used(card)) return pending_error = 46;
     pthread_mutex_lock(&lock);
     usage[card].contexts++;
     publish(card);
