@@ -74,6 +74,7 @@ class Acceptances:
         self._contents = {path.name: path.read_bytes() for path in sorted(self._folder.glob("*.json"))}
         self._commits = functools.cache(repository.authored) if repository else None
         self.contents_at = functools.cache(self._contents_at)
+        self._patches = functools.cache(self._patch_ids)
 
     def _contents_at(self, commit: str | None) -> dict[str, bytes]:
         """Give the files of a commit, or with None of the working tree, by name."""
@@ -125,7 +126,7 @@ class Acceptances:
         return bool(_named(acceptance) & standing) or self._fate(acceptance, commit) == "made"
 
     def _fate(self, acceptance: Acceptance, range_spec: str) -> Literal["made", "reverted"] | None:
-        """Say what the latest commit did that makes or reverts the whole change at once, if a range has one."""
+        """Say whether a range last made or reverted the accepted change. Only a commit with its whole patch counts."""
         since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
         log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", range_spec
         made, reverted = (self._patches(*log, *flags) if acceptance.patch else {} for flags in ([], ["-R"]))
@@ -169,7 +170,7 @@ class Acceptances:
         # The base can have this very patch only if it was undone since, though not by a plain revert.
         return replace(new, patch="") if self._is_begun_in(new, base) else new
 
-    def _patches(self, *arguments: str) -> dict[str, str]:
+    def _patch_ids(self, *arguments: str) -> dict[str, str]:
         return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else {}
 
     def _abandoned(self) -> dict[str, Acceptance]:
@@ -216,7 +217,7 @@ def _are_separate(one: Acceptance, other: Acceptance) -> bool:
 
 
 def by_series(acceptances: Iterable[Acceptance]) -> dict[Key, Accepted]:
-    """Join acceptances. The sizes of separate changes multiply. Of those of one change, the largest counts."""
+    """Join acceptances. The sizes of separate changes multiply. For the same change, the largest counts."""
     found: dict[Key, list[tuple[Slowdown, Acceptance]]] = {}
     every = [(each, acceptance) for acceptance in acceptances for each in acceptance.slowdowns]
     for each, acceptance in sorted(every, key=lambda pair: -pair[0].up_to):

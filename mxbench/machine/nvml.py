@@ -94,8 +94,8 @@ class Card:
         return [text for text, holds in ((DISPLAY, _query(self._whole, "GetDisplayActive")), (MPS, has_mps)) if holds]
 
     def is_taken(self) -> bool:
-        """Tell whether a process holds a card that takes only one. An idle one does too, but MPS's server lets its
-        clients in."""
+        """Tell whether the card is in exclusive-process mode and a process holds it, even an idle one. The MPS server
+        does not count, since its clients can still run."""
         return self.takes_one_process and bool(self.all_processes()) and MPS not in self.notices()
 
     def all_processes(self) -> dict[int, int | None] | None:
