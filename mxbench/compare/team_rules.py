@@ -76,13 +76,18 @@ def _of_acceptances(project: Project, base: str, head: str | None) -> Iterator[s
     for name, each in acceptances.belonging_to(base, head).items():
         if name in holding:
             continue
-        if acceptances.is_under_way(each, base, head):
+        if not acceptances.is_begun_in(each, base):
+            yield (
+                f"{ACCEPTED}/{name} allows nothing here, since the head lacks its change, or has undone or rewritten "
+                "it. If the slowdown remains, run `mxbench accept` again"
+            )
+        elif acceptances.is_under_way(each, base, head):
             yield (
                 f"{ACCEPTED}/{name} does not hold, since the base has some of its change. Run `mxbench accept` again, "
                 "on a branch that is up to date, and with --base if its target is not the main branch"
             )
         else:
-            yield f"{ACCEPTED}/{name} is added for a change that the base has already, and so allows nothing here"
+            yield f"{ACCEPTED}/{name} allows nothing here, since the base has its change already"
     in_head = acceptances.contents_at(head)
     for name, content in acceptances.contents_at(base).items():
         if name not in in_head or in_head[name].split() != content.split():

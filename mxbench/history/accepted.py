@@ -1,9 +1,9 @@
 """Intended slowdowns, as `mxbench accept` records them: a file for each, beside the configuration.
 
-A squash or a rebase gives a commit another hash. So an acceptance belongs to a range if the range adds its file, or has
-one of the commits that it names, by author's date and subject. Its size is that of the whole change, so it does not
-hold if the range begins after a part of that, unless the range has only its commits. A change that a later
-commit has reverted counts as not made. With a file each, two pull requests never conflict.
+A squash or a rebase gives a commit another hash. So an acceptance holds for a range that adds its file and makes its
+edits, or that ends before its file and has one of the commits that it names, by author's date and subject. Its size is
+that of the whole change, so it does not hold if the range begins after a part of that, unless the range has only its
+commits. A change that is mostly undone counts as not made. With a file each, two pull requests never conflict.
 """
 
 import functools
@@ -14,7 +14,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
@@ -22,9 +22,12 @@ from ..core.errors import UserError
 from ..store.files import write_atomically
 from ..subject.git import Repository
 from ..subject.project import ACCEPTED, Project
+from .edits import edits_in, sample_of, share_made, share_undone
 
 FORMAT = 1
 WORDS_IN_A_NAME = 6
+BY_CHANCE = 0.25  # the share of its edits that a change may have in common with unrelated ones
+MOSTLY = 0.5
 
 Factor = Annotated[float, msgspec.Meta(ge=1, le=1e6)]
 Key = tuple[str, str]  # a benchmark's stored name, and a case's
@@ -52,7 +55,8 @@ class Acceptance:
     slowdowns: Sequence[Slowdown]
     measured_on: str
     commits: Mapping[str, Authored]  # that brought the slowdown, by hash
-    patch: str = ""  # git's patch id of them all, by which their squash is known
+    base: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]*$")] = ""  # the commit against which it was measured
+    edits: str = ""  # checksums of some of the changed lines, by which a squash is known
     version: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)] = FORMAT
 
 
@@ -74,7 +78,7 @@ class Acceptances:
         self._contents = {path.name: path.read_bytes() for path in sorted(self._folder.glob("*.json"))}
         self._commits = functools.cache(repository.authored) if repository else None
         self.contents_at = functools.cache(self._contents_at)
-        self._patches = functools.cache(self._patch_ids)
+        self._edits = functools.cache(self._edits_by)
 
     def _contents_at(self, commit: str | None) -> dict[str, bytes]:
         """Give the files of a commit, or with None of the working tree, by name."""
@@ -94,54 +98,62 @@ class Acceptances:
         return {
             name: self._left_of(each, base)
             for name, each in self.belonging_to(base, head).items()
-            if (commits and commits <= _named(each)) or not self._is_begun_in(each, base)
+            if self._is_made(each, base, head, has_its_file=name in self.contents_at(head))
+            and ((commits and commits <= _named(each)) or not self.is_begun_in(each, base))
         }
 
     def belonging_to(self, base: str, head: str | None) -> dict[str, Acceptance]:
-        """Give those whose file or commits a range adds, whether or not they hold for it, unless it reverts them."""
+        """Give those whose file or commits a range adds, whether or not they hold for it."""
         in_head = self.at(head)
         return {
             name: each
             for name, each in (in_head | self.at(None)).items()
-            if name not in self.contents_at(base)
-            and (name in in_head or self.is_under_way(each, base, head))
-            and not self._is_reverted_in(each, f"{base}..{head or 'HEAD'}")
+            if name not in self.contents_at(base) and (name in in_head or self.is_under_way(each, base, head))
         }
 
     def is_under_way(self, acceptance: Acceptance, base: str, head: str | None) -> bool:
         """Tell whether any of an acceptance's commits is on the way from `base` to `head`."""
         return self._is_among(acceptance, f"{base}..{head or 'HEAD'}")
 
+    def _is_undone(self, acceptance: Acceptance, base: str | None, head: str | None) -> bool:
+        """Tell whether most of the change is taken back or rewritten on the way from `base` to `head`."""
+        return share_undone(acceptance.edits, self._edits_since(acceptance, base, head)) > MOSTLY
+
+    def _is_made(self, acceptance: Acceptance, base: str, head: str | None, has_its_file: bool) -> bool:
+        """Tell whether the way from `base` to `head` makes the change, and keeps it. A head with the file must have the
+        edits too, so that a pull request gets the verdict that its squash will get."""
+        whole = self._edits(("diff", base, head or "HEAD"))  # a shallow clone may lack the commits between
+        is_edited = share_made(acceptance.edits, whole | self._edits_since(acceptance, base, head)) > BY_CHANCE
+        is_named = not (has_its_file and acceptance.edits) and self.is_under_way(acceptance, base, head)
+        return (is_edited or is_named) and not self._is_undone(acceptance, base, head)
+
     def _is_among(self, acceptance: Acceptance, range_spec: str) -> bool:
         """Tell whether a range has any of an acceptance's commits."""
         return bool(self._commits and _named(acceptance) & self._commits(range_spec))
 
-    def _is_begun_in(self, acceptance: Acceptance, commit: str) -> bool:
+    def is_begun_in(self, acceptance: Acceptance, commit: str) -> bool:
         """Tell whether a commit has any of the accepted change already: as it was made, squashed, or under an earlier
         acceptance of the same series, as the first of two stacked pull requests has."""
         if any(_series(other) & _series(acceptance) for other in self._overlapping(acceptance, commit)):
             return True
-        assert self._commits
+        assert self._commits and self._repository
         standing = self._commits(commit) - self._reverted_at(acceptance, commit)
-        return bool(_named(acceptance) & standing) or self._fate(acceptance, commit) == "made"
+        start = acceptance.base if self._repository.has_object(acceptance.base) else None
+        is_squashed = share_made(acceptance.edits, self._edits_since(acceptance, start, commit)) > BY_CHANCE
+        return is_squashed or bool(_named(acceptance) & standing)
 
-    def _fate(self, acceptance: Acceptance, range_spec: str) -> Literal["made", "reverted"] | None:
-        """Say whether a range last made or reverted the accepted change. Only a commit with its whole patch counts."""
+    def _edits_since(self, acceptance: Acceptance, base: str | None, head: str | None) -> frozenset[str]:
+        """Give the edits from `base`, or with None from the start, to `head`, since the change's first commit."""
         since = min((each.date for each in acceptance.commits.values()), default=0) // 1000
-        log = "log", "--first-parent", "--format=commit %H", f"--max-age={since}", range_spec
-        made, reverted = (self._patches(*log, *flags) if acceptance.patch else {} for flags in ([], ["-R"]))
-        for commit, patch in made.items():
-            if acceptance.patch in (patch, reverted.get(commit)):
-                return "made" if patch == acceptance.patch else "reverted"
-        return None
-
-    def _is_reverted_in(self, acceptance: Acceptance, range_spec: str) -> bool:
-        return self._fate(acceptance, range_spec) == "reverted"
+        commits = head or "HEAD", *([f"^{base}"] if base else [])
+        log = "log", "--first-parent", "-m", "--reverse", "--format=", f"--since=@{since} +0000", *commits
+        has_tree = head is None and self._repository and not self._repository.is_mirror
+        return self._edits(log, ("diff", "HEAD")) if has_tree else self._edits(log)
 
     def _reverted_at(self, acceptance: Acceptance, commit: str) -> set[tuple[int, str]]:
         """Give the commits whose change has been reverted, as far as this acceptance or a related one shows."""
         related = acceptance, *self._related(acceptance, commit)
-        return {name for each in related if self._is_reverted_in(each, commit) for name in _named(each)}
+        return {name for each in related if self._is_undone(each, None, commit) for name in _named(each)}
 
     def _related(self, acceptance: Acceptance, commit: str) -> list[Acceptance]:
         """List the acceptances at a commit that name any of the same commits as this one."""
@@ -149,7 +161,7 @@ class Acceptances:
 
     def _overlapping(self, acceptance: Acceptance, commit: str) -> list[Acceptance]:
         """List the related acceptances whose change a commit still has."""
-        return [other for other in self._related(acceptance, commit) if not self._is_reverted_in(other, commit)]
+        return [other for other in self._related(acceptance, commit) if not self._is_undone(other, None, commit)]
 
     def _left_of(self, acceptance: Acceptance, commit: str) -> Acceptance:
         """Divide the accepted ratios by those that overlapping acceptances have already allowed at a commit."""
@@ -161,17 +173,18 @@ class Acceptances:
         return replace(acceptance, slowdowns=left)
 
     def _new_since(self, acceptance: Acceptance, base: str, head: str) -> Acceptance:
-        """Drop the commits that the base has already, squashed or picked, and add the patch id of the change."""
+        """Drop the commits that the base has already, squashed or picked, and add the change's base and edits."""
         assert self._commits
-        acceptance = replace(acceptance, patch="".join(self._patches("diff", base, head).values()))
+        acceptance = replace(acceptance, base=base, edits=sample_of(self._edits(("diff", base, head))))
         had = self._commits(base).union(*map(_named, self.at(base).values())) - self._reverted_at(acceptance, base)
         commits = {name: each for name, each in acceptance.commits.items() if (each.date, each.subject) not in had}
-        new = replace(acceptance, commits=commits)
-        # The base can have this very patch only if it was undone since, though not by a plain revert.
-        return replace(new, patch="") if self._is_begun_in(new, base) else new
+        return replace(acceptance, commits=commits)
 
-    def _patch_ids(self, *arguments: str) -> dict[str, str]:
-        return self._repository.patch_ids(*arguments, left_out=self._in_git or ACCEPTED) if self._repository else {}
+    def _edits_by(self, *commands: tuple[str, ...]) -> frozenset[str]:
+        """Give the edits that these git commands print one after the other, apart from those of acceptances."""
+        assert self._repository
+        left_out = self._in_git or ACCEPTED
+        return edits_in(b"".join(self._repository.patches(*each, left_out=left_out) for each in commands))
 
     def _abandoned(self) -> dict[str, Acceptance]:
         """Give the uncommitted ones whose commits have been rewritten since."""
@@ -189,7 +202,8 @@ class Acceptances:
         words = re.findall("[a-z0-9]{1,20}", acceptance.reason.lower())[:WORDS_IN_A_NAME]
         earlier, holding = self._abandoned(), self.between(base, head)
         for name, old in self.belonging_to(base, head).items():
-            if name in self._contents and (name in holding or self.is_under_way(old, base, head)):
+            is_rewritten = self._is_undone(old, base, head) and not self.is_begun_in(old, base)
+            if name in self._contents and (name in holding or is_rewritten or self.is_under_way(old, base, head)):
                 earlier[name] = old
         acceptance = self._new_since(acceptance, base, head)
         _write(path := self._folder / f"{'-'.join([*words, secrets.token_hex(3)])}.json", acceptance)
@@ -213,7 +227,8 @@ def _series(acceptance: Acceptance) -> set[Key]:
 
 
 def _are_separate(one: Acceptance, other: Acceptance) -> bool:
-    return _named(one).isdisjoint(_named(other)) and not (one.patch and one.patch == other.patch)
+    common = max(share_made(first.edits, set(second.edits.split())) for first, second in ((one, other), (other, one)))
+    return _named(one).isdisjoint(_named(other)) and common < MOSTLY
 
 
 def by_series(acceptances: Iterable[Acceptance]) -> dict[Key, Accepted]:

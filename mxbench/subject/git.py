@@ -26,6 +26,8 @@ NO_SHORTCUTS = (
     "core.checkStat=default",
     "core.splitIndex=false",
 )
+# With these, a patch is the same for every user, and a shallow clone's oldest commit does not seem to add every line.
+PLAIN_PATCHES = "core.quotePath=true", "diff.algorithm=myers", "log.diffMerges=separate", "log.showRoot=false"
 WORKING_TREE = "the working tree"
 UNSHALLOW = "A shallow clone needs `git fetch --unshallow`."
 
@@ -130,13 +132,13 @@ class Repository:
         lines = self._git("log", "--no-show-signature", "--format=%at %s", range_spec, "--").split("\n")
         return {(int(date) * 1000, subject) for date, _, subject in (line.partition(" ") for line in lines if line)}
 
-    def patch_ids(self, command: str, *arguments: str, left_out: str) -> dict[str, str]:
-        """Give git's hashes of the patches that `diff` or `log` prints, by commit and in their order. A squash or a
-        rebase keeps a change's hash."""
-        flags = "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix"
-        patches = self._run(command, *flags, *arguments, "--", f":(top,literal,exclude){left_out}").stdout
-        lines = self._run("patch-id", "--stable", feed=patches).stdout.decode().splitlines()
-        return {commit: patch for patch, commit in map(str.split, lines)}
+    def patches(self, command: str, *arguments: str, left_out: str) -> bytes:
+        """Give what `diff` or `log` prints without context, where > begins an added line and < a removed one."""
+        flags = "-p", "-U0", "-M", "--full-index", "--no-prefix", "--no-relative"
+        flags_of_submodules = "--submodule=short", "--ignore-submodules=dirty"
+        plain = "--no-color", "--no-ext-diff", "--no-textconv", "--output-indicator-new=>", "--output-indicator-old=<"
+        outside = f":(top,literal,exclude){left_out}"
+        return self._run(command, *flags, *flags_of_submodules, *plain, *arguments, "--", outside).stdout
 
     def name_of(self, path: Path) -> str | None:
         """Give the name by which git would know a path, if that is in the working tree."""
@@ -374,7 +376,8 @@ class Repository:
     ) -> subprocess.CompletedProcess[bytes]:
         # A kill must not leave index.lock behind.
         variables = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", **(environ or {})}
-        command = ["git", *(part for setting in NO_SHORTCUTS for part in ("-c", setting)), *arguments]
+        settings = *NO_SHORTCUTS, *PLAIN_PATCHES
+        command = ["git", *(part for setting in settings for part in ("-c", setting)), *arguments]
         done = subprocess.run(command, cwd=self.path, env=variables, input=feed, capture_output=True)
         if done.returncode and check:
             raise UserError(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")

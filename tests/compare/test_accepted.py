@@ -59,6 +59,11 @@ def accept(subject, base, slow, ratio=1.2, case="default"):
     acceptances(subject).record(record, base, slow)
 
 
+def go_to_a_later_second(monkeypatch):
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+        monkeypatch.setenv(name, "2090-01-01T00:00:00Z")
+
+
 def sizes(subject, base, head):
     commits = (name and git(subject.path, "rev-parse", name) for name in (base, head))
     return [round(each.up_to, 3) for each in by_series(acceptances(subject).between(*commits).values()).values()]
@@ -182,8 +187,7 @@ def test_a_change_that_returns_after_its_revert_counts_once(subject, how, merged
     slow = subject.commit_factor(2, "Slower")
     accept(subject, subject.start, slow, 1.4)
     commit(subject.path, "Accept")
-    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):  # all the rest is later, and within one second
-        monkeypatch.setenv(name, "2090-01-01T00:00:00Z")
+    go_to_a_later_second(monkeypatch)
     git(subject.path, "revert", "--no-edit", slow)
     base = git(subject.path, "rev-parse", "HEAD")
     assert sizes(subject, subject.start, "main") == []
@@ -209,6 +213,111 @@ def test_the_acceptance_of_a_change_that_has_returned_to_main_is_not_the_next_pu
     assert (sizes(subject, "HEAD~2", "HEAD~1"), sizes(subject, "HEAD~1", "HEAD")) == ([1.2], [])
 
 
+@pytest.mark.parametrize("then", ["nothing", "rewritten", "never merged"])
+def test_a_pull_request_that_brings_only_the_file_of_another_change_gets_nothing(subject, then):
+    git(subject.path, "checkout", "-qb", "feature")
+    subject.write("check.py", "check()\ncheck_again()\n")
+    slow = commit(subject.path, "Check")
+    git(subject.path, "checkout", "-q", "main")
+    if then != "never merged":
+        git(subject.path, "merge", "--squash", "feature")
+    subject.write("notes.txt", "With other edits")
+    commit(subject.path, "A feature (#7)")
+    if then == "rewritten":
+        subject.write("check.py", "check(twice=True)\n")
+        commit(subject.path, "Tidy")
+    accept(subject, subject.start, slow)
+    subject.commit_factor(4, "The next pull request")
+    assert sizes(subject, "HEAD~1", "HEAD") == sizes(subject, "HEAD~1", None) == []
+    assert sizes(subject, subject.start, "HEAD") == ([1.2] if then == "nothing" else [])
+    project = Project(subject.path)
+    assert "allows nothing here" in changes_of_rules(project, project.revision("HEAD~1"), None)[0]
+
+
+@pytest.mark.parametrize("how", ["with other edits", "in two steps", "in the working tree"])
+def test_a_change_that_is_undone_by_hand_leaves_nothing_to_spend(subject, how):
+    subject.write("check.py", "check()\ncheck_again()\n")
+    accept(subject, subject.start, commit(subject.path, "Check"))
+    commit(subject.path, "Accept")
+    if how == "in two steps":
+        subject.write("check.py", "check()\n")
+        commit(subject.path, "Check less")
+    assert sizes(subject, subject.start, None) == [1.2]
+    subject.write("check.py", "pass\n")
+    if how != "in the working tree":
+        subject.commit_factor(3, "Slower for another reason")
+    assert sizes(subject, subject.start, None) == []
+    project = Project(subject.path)
+    assert "undone or rewritten" in changes_of_rules(project, project.revision(subject.start), None)[0]
+    accept(subject, subject.start, commit(subject.path, "Go on"), 1.1)
+    assert sizes(subject, subject.start, None) == [1.1] and len(acceptances(subject).at(None)) == 1
+
+
+@pytest.mark.parametrize(("before", "after"), [("a\nb\nc\n", "a\nc\n"), ("a\nb\nc\n", "b\nc\na\n"), ("\0a", "\0b"), ("a\n", "  a\n"), ("", "".join(f"{n}\n" for n in range(999)))], ids=["removal", "move", "binary", "indent", "large"])  # fmt: skip
+def test_any_kind_of_edit_is_known_in_a_squash_with_others_and_in_its_revert(subject, before, after, monkeypatch):
+    (file := subject.path / "ein Maß.txt").write_text(before)
+    base = commit(subject.path, "Before")
+    go_to_a_later_second(monkeypatch)
+    git(subject.path, "checkout", "-qb", "feature")
+    file.write_text(after)
+    accept(subject, base, commit(subject.path, "Slower"))
+    subject.commit_factor(2, "Accept, and answer the review")
+    git(subject.path, "checkout", "-q", "main")
+    git(subject.path, "merge", "--squash", "feature")
+    assert sizes(subject, base, None) == [1.2]
+    commit(subject.path, "A feature (#7)")
+    assert sizes(subject, base, "HEAD") == [1.2]
+    file.write_text(before)
+    assert sizes(subject, base, commit(subject.path, "Take it back")) == []
+
+
+def test_a_line_in_common_does_not_make_another_change_the_accepted_one(subject):
+    git(subject.path, "checkout", "-qb", "feature")
+    subject.write("check.py", "import time\n" + "".join(f"check({n})\n" for n in range(9)))
+    accept(subject, subject.start, commit(subject.path, "Check"))
+    git(subject.path, "checkout", "-q", "main")
+    subject.write("check.py", "import time\n")
+    assert sizes(subject, subject.start, commit(subject.path, "Unrelated, with the stray file")) == []
+
+
+def test_a_pull_request_whose_lines_were_amended_is_told_before_its_squash(subject):
+    subject.write("check.py", "check()\n")
+    accept(subject, subject.start, commit(subject.path, "Check"))
+    subject.write("check.py", "check_everything()\n")
+    git(subject.path, "add", "-A")
+    git(subject.path, "commit", "--amend", "--no-edit")
+    assert sizes(subject, subject.start, "HEAD") == []
+    accept(subject, subject.start, git(subject.path, "rev-parse", "HEAD"), 1.1)
+    assert sizes(subject, subject.start, commit(subject.path, "Again")) == [1.1]
+
+
+def test_a_line_that_main_has_too_holds_after_a_merge_and_in_a_shallow_clone(subject, tmp_path):
+    subject.write("check.py", "wait()\nwork()\n")
+    base = commit(subject.path, "Wait before")
+    git(subject.path, "checkout", "-qb", "feature")
+    subject.write("check.py", "wait()\nwork()\nwait()\n")
+    accept(subject, base, commit(subject.path, "Wait after"))
+    commit(subject.path, "Accept")
+    git(subject.path, "checkout", "-q", "main")
+    commit(subject.path, "Meanwhile")
+    git(subject.path, "merge", "--no-edit", "feature")
+    assert sizes(subject, "HEAD^", "HEAD") == [1.2]
+    git(tmp_path, "clone", "--depth", "2", subject.path.as_uri(), "shallow")
+    subject.path = tmp_path / "shallow"
+    assert sizes(subject, "HEAD^", "HEAD") == [1.2]
+
+
+def test_a_merged_revert_is_seen_however_the_user_likes_merges_shown(subject):
+    git(subject.path, "config", "log.diffMerges", "dense-combined")
+    accept(subject, subject.start, slow := subject.commit_factor(2, "Slower"))
+    commit(subject.path, "Accept")
+    git(subject.path, "checkout", "-qb", "back")
+    git(subject.path, "revert", "--no-edit", slow)
+    git(subject.path, "checkout", "-q", "main")
+    git(subject.path, "merge", "--no-ff", "--no-edit", "back")
+    assert sizes(subject, subject.start, "HEAD") == []
+
+
 def test_the_later_part_of_a_change_gets_what_its_earlier_acceptance_left(subject):
     accept(subject, subject.start, subject.commit_factor(2, "Slower"), 1.25)
     first = commit(subject.path, "Accept the first")
@@ -223,7 +332,7 @@ def test_a_branch_may_bring_the_acceptance_of_a_change_that_is_on_main(subject):
     commit(subject.path, "Accept what is on main")
     project = Project(subject.path)
     [said] = changes_of_rules(project, project.revision(slow), project.revision("HEAD"))
-    assert "the base has already" in said
+    assert "the base has its change already" in said
     accept(subject, slow, subject.commit_factor(3, "Slower still"), 1.2)
     assert (sizes(subject, subject.start, slow), sizes(subject, slow, "HEAD")) == ([1.3], [1.2])
 
