@@ -15,7 +15,7 @@ def edits_in(patches: bytes) -> frozenset[str]:
     file, blobs = 0, [b"", b""]
     for line in patches.split(b"\n"):
         if line.startswith(b"diff --git "):
-            file = zlib.crc32(line)
+            file = zlib.crc32(b" ".join(sorted(line.split())))  # the revert of a rename swaps the two names
         elif line.startswith(b"index "):
             blobs = line.split()[1].split(b"..")
         elif line.startswith(b"Binary files "):
@@ -26,12 +26,12 @@ def edits_in(patches: bytes) -> frozenset[str]:
 
 
 def sample_of(edits: Set[str]) -> str:
-    """Write down those with the lowest checksums, so that two samples of much the same change agree."""
+    """Keep the edits with the lowest checksums, so that two samples of much the same change agree."""
     return " ".join(sorted(edits, key=lambda edit: edit[1:])[:MOST_KEPT])
 
 
 def share_made(sample: str, edits: Set[str]) -> float:
-    """Give the share of a change that is among these edits."""
+    """Give the fraction of a change's sampled edits that are among these edits."""
     own = sample.split()
     return len(edits & set(own)) / len(own) if own else 0
 

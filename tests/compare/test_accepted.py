@@ -318,6 +318,18 @@ def test_a_merged_revert_is_seen_however_the_user_likes_merges_shown(subject):
     assert sizes(subject, subject.start, "HEAD") == []
 
 
+def test_the_revert_of_a_change_that_renames_its_file_is_seen(subject):
+    lines = "".join(f"work({n})\n" for n in range(20))
+    subject.write("old.py", lines)
+    base = commit(subject.path, "Before")
+    git(subject.path, "mv", "old.py", "new.py")
+    subject.write("new.py", f"{lines}check()\n")
+    accept(subject, base, slow := commit(subject.path, "Rename and check"))
+    assert sizes(subject, base, commit(subject.path, "Accept")) == [1.2]
+    git(subject.path, "revert", "--no-edit", slow)
+    assert sizes(subject, base, "HEAD") == []
+
+
 def test_the_later_part_of_a_change_gets_what_its_earlier_acceptance_left(subject):
     accept(subject, subject.start, subject.commit_factor(2, "Slower"), 1.25)
     first = commit(subject.path, "Accept the first")
